@@ -1,0 +1,1 @@
+#include "tirc/ir/machine.h"

@@ -1,0 +1,26 @@
+find_package(Catch2 REQUIRED)
+
+add_library(tirc_test_main STATIC support/main.cpp)
+target_include_directories(tirc_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tirc_test_main PUBLIC TIRC_CATCH_VERSION=${Catch2_VERSION_MAJOR})
+target_link_libraries(tirc_test_main PUBLIC Catch2::Catch2)
+
+# One executable for each directory of unit tests, linked against the lowest library that it needs.
+function(tirc_add_unit_tests directory library)
+  file(GLOB sources CONFIGURE_DEPENDS ${directory}/*.cpp)
+  if(sources)
+    add_executable(${directory}_tests ${sources})
+    target_link_libraries(${directory}_tests PRIVATE tirc::${library} tirc_test_main)
+    # Catch2's macros take longer to optimise than the tests take to run.
+    target_compile_options(${directory}_tests PRIVATE -O0)
+    tirc_enable_warnings(${directory}_tests)
+    add_test(NAME ${directory} COMMAND ${directory}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endfunction()
+
+tirc_add_unit_tests(ir ir)
+tirc_add_unit_tests(arith ir)
+tirc_add_unit_tests(text ir)
+tirc_add_unit_tests(schedule schedule)
+tirc_add_unit_tests(codegen codegen)
+tirc_add_unit_tests(compiler compiler)
