@@ -6,6 +6,8 @@
 
 namespace tirc {
 
+struct Module;
+
 /// For messages: variables and buffers appear under their own names, and integer constants bare.
 std::string toText(const Expr& expr);
 /// "a, b, c"
@@ -14,5 +16,12 @@ std::string toText(const Stmt& stmt);
 
 /// TVMScript that parses again to the same function, and that the dialect's TVM release reads.
 std::string printFunction(const Function& function, Dialect dialect = {});
+/// The module's functions and intrinsics in its dialect, then its `scheduleText`.
+std::string printModule(const Module& module);
+
+/// An expression as TVMScript, with typed constants and with variables under their own names.
+std::string printExpr(const Expr& expr, Dialect dialect = {});
+/// A Python string literal, in double quotes.
+std::string quoted(std::string_view text);
 
 }  // namespace tirc
