@@ -19,13 +19,15 @@ struct ParameterLayout {
 /// The state that one step works on. The Schedule keeps it only if `apply` returns and the parallel and
 /// vector loops that the step touched are still legal; it also points a refusal at the step's own line.
 class Edit {
-public:
+ public:
   Function function;
   std::vector<ParameterLayout> parameterLayouts;
   /// Those that the kernel's file declares.
   const std::vector<TensorIntrinsic>* intrinsics = nullptr;
   /// A step sets this when it cannot have made a parallel or vector loop illegal, to skip their proofs.
   bool keepsLoopKindsLegal = false;
+  /// The state from which sampling steps draw.
+  uint64_t random = 0;
 
   /// The path from the root to a handle's statement. Refuses a handle whose statement is gone.
   Path pathTo(const LoopRef& loop) const;

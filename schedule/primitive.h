@@ -119,13 +119,20 @@ struct Field {
     WriteBuffer = 16,
     /// A flag that a JSON row holds as true or false rather than as 1 or 0.
     JsonBool = 32,
+    /// The Python form gives it by position.
+    Positional = 64,
+    /// A string that names the function to which the step applies.
+    FunctionName = 128,
+    /// An IndexMap whose outputs are begin, end, begin, end... In a script each result is a pair or one
+    /// index.
+    Ranges = 256,
   };
   enum class Role : uint8_t { Input, Attr, Decision };
-  using Pointer = std::variant<BlockRef*, LoopRef*, BlockOrLoop*, LoopOrBlocks*, std::vector<BlockRef>*,
-                               std::vector<LoopRef>*, std::vector<IntArg>*, BufferRef*, AnnotationArg*,
-                               IndexMap*, PadValue*, bool*, int64_t*, std::string*, std::vector<int64_t>*,
-                               std::vector<double>*, std::optional<int64_t>*,
-                               std::optional<std::vector<int64_t>>*>;
+  using Pointer =
+      std::variant<BlockRef*, LoopRef*, BlockOrLoop*, LoopOrBlocks*, std::vector<BlockRef>*,
+                   std::vector<LoopRef>*, std::vector<IntArg>*, BufferRef*, AnnotationArg*, IndexMap*,
+                   PadValue*, Side*, bool*, int64_t*, std::string*, std::vector<int64_t>*,
+                   std::vector<double>*, std::optional<int64_t>*, std::optional<std::vector<int64_t>>*>;
 
   std::string_view name;
   Role role;
@@ -136,7 +143,7 @@ struct Field {
 
 /// Implemented once each by the JSON and Python readers and writers and by the help text.
 class FieldVisitor {
-public:
+ public:
   virtual ~FieldVisitor() = default;
   virtual void visit(const Field& field) = 0;
 

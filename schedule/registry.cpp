@@ -1,0 +1,66 @@
+// The one list of primitives. A new one needs an include and a line here, and nothing else.
+
+#include "tirc/schedule/registry.h"
+
+#include <algorithm>
+
+#include "tirc/schedule/primitives/add_unit_loop.h"
+#include "tirc/schedule/primitives/annotate.h"
+#include "tirc/schedule/primitives/fuse.h"
+#include "tirc/schedule/primitives/loop_kind.h"
+#include "tirc/schedule/primitives/loop_partition.h"
+#include "tirc/schedule/primitives/merge.h"
+#include "tirc/schedule/primitives/queries.h"
+#include "tirc/schedule/primitives/reorder.h"
+#include "tirc/schedule/primitives/sampling.h"
+#include "tirc/schedule/primitives/split.h"
+
+namespace tirc {
+namespace {
+
+template <class P>
+Primitive primitive() {
+  return {&P::kInfo, []() -> std::unique_ptr<Step> { return std::make_unique<StepOf<P>>(); }};
+}
+
+std::vector<Primitive> listPrimitives() {
+  std::vector<Primitive> all;
+  all.push_back(primitive<AddUnitLoop>());
+  all.push_back(primitive<Annotate>());
+  all.push_back(primitive<Bind>());
+  all.push_back(primitive<EnterPostproc>());
+  all.push_back(primitive<Fuse>());
+  all.push_back(primitive<GetBlock>());
+  all.push_back(primitive<GetChildBlocks>());
+  all.push_back(primitive<GetConsumers>());
+  all.push_back(primitive<GetLoops>());
+  all.push_back(primitive<GetOutputBlocks>());
+  all.push_back(primitive<GetProducers>());
+  all.push_back(primitive<LoopPartition>());
+  all.push_back(primitive<Merge>());
+  all.push_back(primitive<Parallel>());
+  all.push_back(primitive<Reorder>());
+  all.push_back(primitive<ReorderBlockIterVar>());
+  all.push_back(primitive<SampleCategorical>());
+  all.push_back(primitive<SampleComputeLocation>());
+  all.push_back(primitive<SamplePartitionedTile>());
+  all.push_back(primitive<SamplePerfectTile>());
+  all.push_back(primitive<Split>());
+  all.push_back(primitive<Unannotate>());
+  all.push_back(primitive<Unroll>());
+  all.push_back(primitive<Vectorize>());
+  return all;
+}
+
+}  // namespace
+
+const std::vector<Primitive>& allPrimitives() {
+  static const std::vector<Primitive> sorted = [] {
+    std::vector<Primitive> all = listPrimitives();
+    std::ranges::sort(all, {}, [](const Primitive& entry) { return entry.info->method; });
+    return all;
+  }();
+  return sorted;
+}
+
+}  // namespace tirc
