@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 #include <variant>
 #include <vector>
 
@@ -14,8 +13,8 @@ struct AttrValue;
 
 /// Annotations of a loop or block, or a function's attributes, in order of key.
 class Annotations {
-public:
-  using Entry = std::pair<std::string, AttrValue>;
+ public:
+  struct Entry;
 
   const AttrValue* find(std::string_view key) const;
   /// The value of an integer or bool entry.
@@ -27,7 +26,7 @@ public:
   bool empty() const;
   const std::vector<Entry>& entries() const { return entries_; }
 
-private:
+ private:
   std::vector<Entry> entries_;
 };
 
@@ -40,6 +39,11 @@ struct AttrValue {
   }
   /// The value of an integer, a bool or a constant expression: `True` and `1` are one value.
   std::optional<int64_t> integer() const;
+};
+
+struct Annotations::Entry {
+  std::string key;
+  AttrValue value;
 };
 
 bool equal(const AttrValue& a, const AttrValue& b);
