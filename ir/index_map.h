@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "tirc/ir/expr.h"
@@ -12,6 +13,9 @@ struct IndexMap {
   std::vector<Expr> outputs;
   /// For each `AXIS_SEPARATOR`, the number of outputs before it.
   std::vector<int> separators;
+  /// TVM's `inverse_index_map`, or null. It is carried along for the traces that TVM replays, and never
+  /// trusted.
+  std::shared_ptr<const IndexMap> inverse;
 
   /// The outputs at `indices`, computed in the widest of the types involved.
   std::vector<Expr> apply(const std::vector<Expr>& indices) const;
