@@ -18,6 +18,8 @@ std::shared_ptr<Node> makeNode(DType type, uint64_t payload, std::vector<Expr> o
   for (const Expr& operand : operands) {
     TIRC_CHECK(operand);
     hash = mixHash(hash + 1, operand.hash());
+    node->height = std::clamp<int>(operand.get()->height + 1, node->height, UINT16_MAX);
+    node->size = std::min<uint64_t>(uint64_t{node->size} + operand.get()->size, UINT32_MAX);
   }
   node->hash = hash;
   node->operands = std::move(operands);

@@ -22,7 +22,7 @@ struct ExprNode;
 
 /// A shared, immutable expression, or null. `same` compares identity and `equal` structure.
 class Expr {
-public:
+ public:
   Expr() = default;
   explicit Expr(std::shared_ptr<const ExprNode> node) : node_(std::move(node)) {}
 
@@ -46,13 +46,13 @@ public:
   std::optional<int64_t> constant() const;
   bool is(int64_t value) const { return constant() == value; }
 
-private:
+ private:
   std::shared_ptr<const ExprNode> node_;
 };
 
 /// A variable is its node: two with one name are different variables.
 class Var : public Expr {
-public:
+ public:
   Var() = default;
   Var(std::string name, DType type);
   /// `expr` must be a variable.
@@ -83,7 +83,7 @@ struct BufferNode {
 
 /// A buffer is its node. To change one, copy `*buffer`, make a new Buffer of it and replace the uses.
 class Buffer {
-public:
+ public:
   Buffer() = default;
   explicit Buffer(BufferNode fields);
 
@@ -93,13 +93,16 @@ public:
   size_t rank() const { return node_->shape.size(); }
   friend bool operator==(const Buffer&, const Buffer&) = default;
 
-private:
+ private:
   std::shared_ptr<const BufferNode> node_;
 };
 
 struct ExprNode {
   ExprKind kind{};
   Op op = Op::None;
+  /// The levels and the nodes of the tree from here down, counting a shared node each time. Both saturate.
+  uint16_t height = 1;
+  uint32_t size = 1;
   DType type;
   size_t hash = 0;
   std::vector<Expr> operands;
