@@ -16,6 +16,8 @@ struct DotInstruction {
 
 /// What the auto-scheduler and lowering may know of a processor. Targets fill it in.
 struct Machine {
+  /// The width of a pointer, in which lowering computes loop counters and offsets.
+  int addressBits = 64;
   int vectorBytes = 16;
   int vectorRegisters = 16;
   bool hasFloatVectors = true;
