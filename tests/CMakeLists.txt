@@ -24,3 +24,6 @@ tirc_add_unit_tests(text ir)
 tirc_add_unit_tests(schedule schedule)
 tirc_add_unit_tests(codegen codegen)
 tirc_add_unit_tests(compiler compiler)
+
+add_test(NAME files COMMAND tirc check tests/files WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME examples COMMAND tirc check examples WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

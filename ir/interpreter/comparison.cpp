@@ -54,7 +54,9 @@ class Comparer {
     }
   }
 
-  Comparison run() {
+  /// Interprets what it can afford, and compares the results only if asked to.
+  Comparison run(bool checksValues) {
+    checksValues_ = checksValues;
     if (program_.run(freshArguments(), Pass::Whole, effort_ / kTrialShare)) {
       compareNeeded();
     } else {
@@ -182,7 +184,9 @@ class Comparer {
               right.tolerance == interpreter::kUnbounded || (type.isFloat() && std::isnan(right.number.real));
         }
         ++seen;
-        if (interpreter::distance(type, right.number, actual.get(position)) <= right.tolerance) return;
+        if (!checksValues_ ||
+            interpreter::distance(type, right.number, actual.get(position)) <= right.tolerance)
+          return;
         if (wrong++ == 0) firstWrong = wrongValue(output.parameter, position, right);
       });
       if (firstWrong)
@@ -205,6 +209,7 @@ class Comparer {
   const Function& function_;
   const Arguments& arguments_;
   const Arguments& results_;
+  bool checksValues_ = true;
   int64_t effort_;
   std::mt19937_64 random_;
   interpreter::Program program_;
@@ -216,7 +221,17 @@ class Comparer {
 
 Comparison compareWithInterpreter(const Function& function, const Arguments& arguments,
                                   const Arguments& results, const ComparisonOptions& options) {
-  return Comparer(function, arguments, results, options).run();
+  return Comparer(function, arguments, results, options).run(true);
+}
+
+bool staysInRange(const Function& function, const Arguments& arguments, const ComparisonOptions& options) {
+  try {
+    Comparer(function, arguments, arguments, options).run(false);
+    return true;
+  } catch (const Error& refusal) {
+    if (refusal.diagnostic().code != "out-of-range") throw;
+    return false;
+  }
 }
 
 }  // namespace tirc

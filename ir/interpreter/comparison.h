@@ -28,4 +28,8 @@ struct Comparison {
 Comparison compareWithInterpreter(const Function& function, const Arguments& arguments,
                                   const Arguments& results, const ComparisonOptions& options = {});
 
+/// Whether the function makes no access out of range on these arguments, as far as a sample shows.
+bool staysInRange(const Function& function, const Arguments& arguments,
+                  const ComparisonOptions& options = {});
+
 }  // namespace tirc
