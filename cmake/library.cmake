@@ -1,6 +1,7 @@
 function(tirc_enable_warnings target)
+  # Clang reports the deprecated call inside libstdc++ 12's own std::stable_sort.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
-                                           $<$<BOOL:${TIRC_WERROR}>:-Werror>)
+                                           -Wno-deprecated-declarations $<$<BOOL:${TIRC_WERROR}>:-Werror>)
 endfunction()
 
 # Builds the current directory as tirc::<name>. Its headers are visible as "tirc/<name>/..." only to the
