@@ -117,7 +117,8 @@ std::string Program::print(std::vector<Function> functions) const {
 }
 
 std::string Program::printTrace(bool asPython, bool forTvm) const {
-  return (asPython ? traceToPython : traceToJson)(schedule_.trace(), {module_.dialect, forTvm});
+  const TraceStyle style{module_.dialect, forTvm};
+  return asPython ? traceToPython(schedule_.trace(), style) : traceToJson(schedule_.trace(), style);
 }
 
 void Program::forEachStep(const StepObserver& observe) const {
