@@ -6,14 +6,23 @@
 
 #include "tirc/schedule/primitives/add_unit_loop.h"
 #include "tirc/schedule/primitives/annotate.h"
+#include "tirc/schedule/primitives/blockize.h"
+#include "tirc/schedule/primitives/decompose_padding.h"
+#include "tirc/schedule/primitives/decompose_reduction.h"
 #include "tirc/schedule/primitives/fuse.h"
+#include "tirc/schedule/primitives/fuse_reduction_epilogue.h"
 #include "tirc/schedule/primitives/loop_kind.h"
 #include "tirc/schedule/primitives/loop_partition.h"
 #include "tirc/schedule/primitives/merge.h"
+#include "tirc/schedule/primitives/pad_einsum.h"
 #include "tirc/schedule/primitives/queries.h"
 #include "tirc/schedule/primitives/reorder.h"
+#include "tirc/schedule/primitives/rfactor.h"
+#include "tirc/schedule/primitives/rolling_buffer.h"
 #include "tirc/schedule/primitives/sampling.h"
 #include "tirc/schedule/primitives/split.h"
+#include "tirc/schedule/primitives/tensorize.h"
+#include "tirc/schedule/primitives/transform_block_layout.h"
 
 namespace tirc {
 namespace {
@@ -28,8 +37,12 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<AddUnitLoop>());
   all.push_back(primitive<Annotate>());
   all.push_back(primitive<Bind>());
+  all.push_back(primitive<Blockize>());
+  all.push_back(primitive<DecomposePadding>());
+  all.push_back(primitive<DecomposeReduction>());
   all.push_back(primitive<EnterPostproc>());
   all.push_back(primitive<Fuse>());
+  all.push_back(primitive<FuseReductionEpilogue>());
   all.push_back(primitive<GetBlock>());
   all.push_back(primitive<GetChildBlocks>());
   all.push_back(primitive<GetConsumers>());
@@ -38,14 +51,19 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<GetProducers>());
   all.push_back(primitive<LoopPartition>());
   all.push_back(primitive<Merge>());
+  all.push_back(primitive<PadEinsum>());
   all.push_back(primitive<Parallel>());
+  all.push_back(primitive<RFactor>());
   all.push_back(primitive<Reorder>());
   all.push_back(primitive<ReorderBlockIterVar>());
+  all.push_back(primitive<RollingBuffer>());
   all.push_back(primitive<SampleCategorical>());
   all.push_back(primitive<SampleComputeLocation>());
   all.push_back(primitive<SamplePartitionedTile>());
   all.push_back(primitive<SamplePerfectTile>());
   all.push_back(primitive<Split>());
+  all.push_back(primitive<Tensorize>());
+  all.push_back(primitive<TransformBlockLayout>());
   all.push_back(primitive<Unannotate>());
   all.push_back(primitive<Unroll>());
   all.push_back(primitive<Vectorize>());
