@@ -9,6 +9,7 @@
 #include "tirc/schedule/primitives/blockize.h"
 #include "tirc/schedule/primitives/decompose_padding.h"
 #include "tirc/schedule/primitives/decompose_reduction.h"
+#include "tirc/schedule/primitives/compute_at.h"
 #include "tirc/schedule/primitives/fuse.h"
 #include "tirc/schedule/primitives/fuse_reduction_epilogue.h"
 #include "tirc/schedule/primitives/loop_kind.h"
@@ -40,6 +41,7 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<Blockize>());
   all.push_back(primitive<DecomposePadding>());
   all.push_back(primitive<DecomposeReduction>());
+  all.push_back(primitive<ComputeAt>());
   all.push_back(primitive<EnterPostproc>());
   all.push_back(primitive<Fuse>());
   all.push_back(primitive<FuseReductionEpilogue>());
@@ -57,6 +59,7 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<Reorder>());
   all.push_back(primitive<ReorderBlockIterVar>());
   all.push_back(primitive<RollingBuffer>());
+  all.push_back(primitive<ReverseComputeAt>());
   all.push_back(primitive<SampleCategorical>());
   all.push_back(primitive<SampleComputeLocation>());
   all.push_back(primitive<SamplePartitionedTile>());
