@@ -12,11 +12,18 @@
 #include "tirc/schedule/primitives/compute_at.h"
 #include "tirc/schedule/primitives/fuse.h"
 #include "tirc/schedule/primitives/fuse_reduction_epilogue.h"
+#include "tirc/schedule/primitives/buffer_access.h"
+#include "tirc/schedule/primitives/cache.h"
+#include "tirc/schedule/primitives/cache_index.h"
+#include "tirc/schedule/primitives/fuse.h"
+#include "tirc/schedule/primitives/inline.h"
 #include "tirc/schedule/primitives/loop_kind.h"
 #include "tirc/schedule/primitives/loop_partition.h"
 #include "tirc/schedule/primitives/merge.h"
 #include "tirc/schedule/primitives/pad_einsum.h"
 #include "tirc/schedule/primitives/queries.h"
+#include "tirc/schedule/primitives/read_write_at.h"
+#include "tirc/schedule/primitives/reindex.h"
 #include "tirc/schedule/primitives/reorder.h"
 #include "tirc/schedule/primitives/rfactor.h"
 #include "tirc/schedule/primitives/rolling_buffer.h"
@@ -24,6 +31,8 @@
 #include "tirc/schedule/primitives/split.h"
 #include "tirc/schedule/primitives/tensorize.h"
 #include "tirc/schedule/primitives/transform_block_layout.h"
+#include "tirc/schedule/primitives/storage.h"
+#include "tirc/schedule/primitives/transform_layout.h"
 
 namespace tirc {
 namespace {
@@ -37,11 +46,17 @@ std::vector<Primitive> listPrimitives() {
   std::vector<Primitive> all;
   all.push_back(primitive<AddUnitLoop>());
   all.push_back(primitive<Annotate>());
+  all.push_back(primitive<AnnotateBufferAccess>());
   all.push_back(primitive<Bind>());
   all.push_back(primitive<Blockize>());
   all.push_back(primitive<DecomposePadding>());
   all.push_back(primitive<DecomposeReduction>());
   all.push_back(primitive<ComputeAt>());
+  all.push_back(primitive<CacheIndex>());
+  all.push_back(primitive<CacheInplace>());
+  all.push_back(primitive<CacheRead>());
+  all.push_back(primitive<CacheWrite>());
+  all.push_back(primitive<ComputeInline>());
   all.push_back(primitive<EnterPostproc>());
   all.push_back(primitive<Fuse>());
   all.push_back(primitive<FuseReductionEpilogue>());
@@ -60,16 +75,30 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<ReorderBlockIterVar>());
   all.push_back(primitive<RollingBuffer>());
   all.push_back(primitive<ReverseComputeAt>());
+  all.push_back(primitive<ReIndex>());
+  all.push_back(primitive<ReadAt>());
+  all.push_back(primitive<ReindexCacheRead>());
+  all.push_back(primitive<ReindexCacheWrite>());
+  all.push_back(primitive<Reorder>());
+  all.push_back(primitive<ReorderBlockIterVar>());
+  all.push_back(primitive<ReverseComputeInline>());
   all.push_back(primitive<SampleCategorical>());
   all.push_back(primitive<SampleComputeLocation>());
   all.push_back(primitive<SamplePartitionedTile>());
   all.push_back(primitive<SamplePerfectTile>());
+  all.push_back(primitive<SetAxisSeparator>());
+  all.push_back(primitive<SetScope>());
   all.push_back(primitive<Split>());
   all.push_back(primitive<Tensorize>());
   all.push_back(primitive<TransformBlockLayout>());
+  all.push_back(primitive<StorageAlign>());
+  all.push_back(primitive<TransformLayout>());
   all.push_back(primitive<Unannotate>());
   all.push_back(primitive<Unroll>());
+  all.push_back(primitive<UnsafeHideBufferAccess>());
+  all.push_back(primitive<UnsafeSetDType>());
   all.push_back(primitive<Vectorize>());
+  all.push_back(primitive<WriteAt>());
   return all;
 }
 
