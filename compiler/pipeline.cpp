@@ -6,6 +6,7 @@
 #include "tirc/compiler/io/files.h"
 #include "tirc/compiler/parameters.h"
 #include "tirc/ir/text/printer.h"
+#include "tirc/schedule/auto/auto_schedule.h"
 #include "tirc/schedule/trace/writer.h"
 
 namespace tirc {
@@ -64,6 +65,7 @@ void Program::autoScheduleChosen() {
   for (const size_t function : functions) {
     if (isScheduled(original(function))) continue;
     if (functions.size() > 1) schedule_.workOn(original(function).name);
+    autoSchedule(schedule_, options_.target.resolve().machine, {constants(function), options_.explain});
   }
 }
 

@@ -27,3 +27,15 @@ tirc_add_unit_tests(compiler compiler)
 
 add_test(NAME files COMMAND tirc check tests/files WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME examples COMMAND tirc check examples WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# These need NumPy and pytest, which `tools/dev test` installs into the first directory of this path.
+add_test(NAME command COMMAND env python3 -m pytest -q -p no:cacheprovider tests/command
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(command PROPERTIES ENVIRONMENT TIRC_BUILD=${PROJECT_BINARY_DIR}
+                     ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/build/venv/bin)
+
+# The outside project's source also builds here, against the libraries as they stand in the tree.
+include(${PROJECT_SOURCE_DIR}/cmake/add_kernel.cmake)
+add_library(outside_objects OBJECT package/main.cpp)
+tirc_add_kernel(outside_objects package/scale.tir NAME triple)
+target_link_libraries(outside_objects PRIVATE tirc::compiler)

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS command/*.cpp)
 add_executable(tirc ${sources})
+add_executable(tirc::tirc ALIAS tirc)
 target_link_libraries(tirc PRIVATE tirc::compiler CLI11::CLI11)
 target_compile_definitions(tirc PRIVATE TIRC_VERSION="${PROJECT_VERSION}" TIRC_LLVM_VERSION="${LLVM_PACKAGE_VERSION}")
 tirc_enable_warnings(tirc)

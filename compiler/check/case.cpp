@@ -52,7 +52,7 @@ ProgramOptions programOptions(const CheckCase& subject) {
 
 void requireSameText(const std::string& before, const std::string& after, std::string_view what) {
   if (before != after)
-    throw error("round-trip", "{} gives another program", what).note('\n' + unifiedDiff(before, after));
+    internalError(fmt::format("{} gives another program:\n{}", what, unifiedDiff(before, after)));
 }
 
 class CaseRunner {

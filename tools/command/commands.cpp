@@ -6,6 +6,7 @@
 #include "request.h"
 #include "tirc/compiler/build.h"
 #include "tirc/compiler/check/check.h"
+#include "tirc/compiler/explain/explanation.h"
 #include "tirc/compiler/io/diff.h"
 #include "tirc/compiler/io/numpy.h"
 #include "tirc/compiler/layout_conversion.h"
@@ -73,14 +74,16 @@ ProgramOptions programOptions(const Request& request) {
   return options;
 }
 
+Source readKernel(const Request& request) {
+  for (const std::string& path : {request.output, request.trace}) {
+    if (isSameFile(path, request.kernel)) throw error("would-lose-text", "the result would overwrite the kernel's own file, {}", path);
+  }
+  return readSource(request.kernel);
+}
+
 Program loadProgram(const Request& request) {
   const ProgramOptions options = programOptions(request);
-  const Source source = readSource(request.kernel);
-  for (const std::string& path : {request.output, request.trace, request.junit}) {
-    if (isSameFile(path, request.kernel))
-      throw error("would-lose-text", "the result would overwrite the kernel's own file, {}", path);
-  }
-  return {source, options};
+  return {readKernel(request), options};
 }
 
 Executable compile(const Program& program) {
@@ -218,7 +221,11 @@ ExitStatus checkCommand(const Request& request) {
   return ExitStatus::Refused;
 }
 
-ExitStatus explainCommand(const Request& request) { return deliver(request, ""); }
+ExitStatus explainCommand(const Request& request) {
+  const ProgramOptions options = programOptions(request);
+  const Explanation explanation = explain(readKernel(request), options, assignments(request.scalars, "--arg"));
+  return deliver(request, request.output.empty() ? summaryText(explanation) : reportPage(explanation));
+}
 
 ExitStatus layoutCommand(const Request& request) {
   const LayoutConversion conversion(request.sourceLayout, request.targetLayout);
