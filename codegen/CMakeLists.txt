@@ -1,2 +1,32 @@
 tirc_add_library(codegen)
-target_link_libraries(tirc_codegen PUBLIC tirc::ir PRIVATE tirc::llvm)
+
+set(architectures X86)
+list(TRANSFORM architectures APPEND CodeGen OUTPUT_VARIABLE generators)
+list(TRANSFORM architectures APPEND AsmParser OUTPUT_VARIABLE assemblers)
+llvm_map_components_to_libnames(llvm_libraries ${generators} ${assemblers} Passes OrcJIT)
+
+# lld registers every architecture that LLVM was built with. Empty functions stand in for those that tirc does
+# not generate code for, which keeps their code generators out of the program.
+set(unused ${LLVM_TARGETS_TO_BUILD})
+list(REMOVE_ITEM unused ${architectures})
+set(stand_ins "")
+foreach(architecture IN LISTS unused)
+  foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
+    string(APPEND stand_ins "void LLVMInitialize${architecture}${part}(void) {}\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT unused_architectures.c CONTENT "${stand_ins}")
+add_library(tirc_unused_architectures STATIC ${CMAKE_CURRENT_BINARY_DIR}/unused_architectures.c)
+
+# lld's own CMake package would link the shared LLVM, which takes four times as long to start.
+find_library(LLD_ELF_LIBRARY lldELF HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+find_library(LLD_COMMON_LIBRARY lldCommon HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+set_target_properties(LLVMExtensions PROPERTIES INTERFACE_LINK_LIBRARIES LLVMSupport)
+llvm_map_components_to_libnames(lld_dependencies LTO DTLTO Option DebugInfoDWARF)
+
+target_link_libraries(
+  tirc_codegen
+  PUBLIC tirc::ir
+  PRIVATE tirc::llvm ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} tirc_unused_architectures ${lld_dependencies}
+          ${llvm_libraries} ${CMAKE_DL_LIBS})
+target_link_options(tirc_codegen INTERFACE LINKER:--gc-sections LINKER:--as-needed)

@@ -1,0 +1,139 @@
+#include "tirc/codegen/native/machine_code.h"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "tirc/codegen/backend.h"
+
+namespace tirc {
+namespace {
+
+// Lowering has already tiled, unrolled and vectorized. What is left is to keep tiles in registers, and to
+// share and hoist addresses and loads; LLVM's full pipeline gains nothing more at several times the cost.
+constexpr std::string_view kPipeline =
+    "sroa,instsimplify,simplifycfg,early-cse<memssa>,loop-mssa(licm<allowspeculation>),infer-alignment,"
+    "instsimplify,adce,simplifycfg";
+constexpr std::string_view kVectorizerPipeline = "loop-vectorize,early-cse,instsimplify,adce,simplifycfg";
+
+void initializeOnce(const Backend& backend) {
+  static std::mutex mutex;
+  static std::set<const Backend*> initialized;
+  const std::scoped_lock lock(mutex);
+  if (!initialized.insert(&backend).second) return;
+  const std::scoped_lock alone(llvmOptionsLock());
+  backend.initializeLlvm();
+}
+
+/// A TargetMachine keeps tables that take longer to make than a small kernel takes to compile, and serves one
+/// thread at a time.
+llvm::TargetMachine& machineFor(const Target& target) {
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  const CodeOptions code = target.backend->codeOptions(target, false);
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[target.triple + code.cpu + code.features];
+  if (machine) return *machine;
+  initializeOnce(*target.backend);
+  const llvm::Triple triple(target.triple);
+  std::string problem;
+  const llvm::Target* architecture = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!architecture) internalError(problem);
+  llvm::TargetOptions options;
+  options.UseInitArray = true;
+  options.MCOptions.AsmVerbose = true;
+  machine.reset(architecture->createTargetMachine(triple, code.cpu, code.features, options, llvm::Reloc::PIC_,
+                                                  llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+  return *machine;
+}
+
+void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder passes(&machine);
+  passes.registerModuleAnalyses(modules);
+  passes.registerFunctionAnalyses(functions);
+  passes.registerLoopAnalyses(loops);
+  passes.crossRegisterProxies(loops, functions, components, modules);
+  llvm::FunctionPassManager always;
+  llvm::FunctionPassManager vectorizer;
+  llvm::cantFail(passes.parsePassPipeline(always, kPipeline));
+  llvm::cantFail(passes.parsePassPipeline(vectorizer, kVectorizerPipeline));
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    always.run(function, functions);
+    if (function.hasFnAttribute(kVectorizeAttribute)) vectorizer.run(function, functions);
+    functions.clear(function, function.getName());
+  }
+}
+
+void verify(const llvm::Module& module) {
+  std::string problems;
+  llvm::raw_string_ostream stream(problems);
+  if (llvm::verifyModule(module, &stream)) internalError("invalid LLVM IR: " + problems);
+}
+
+/// Without this, LLVM would print an error and end the process.
+void keepFirstError(const llvm::DiagnosticInfo* diagnostic, void* context) {
+  auto& message = *static_cast<std::string*>(context);
+  if (diagnostic->getSeverity() != llvm::DS_Error || !message.empty()) return;
+  llvm::raw_string_ostream stream(message);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
+}  // namespace
+
+void prepareModule(llvm::Module& module, const Target& target) {
+  module.setTargetTriple(llvm::Triple(target.triple));
+  module.setDataLayout(machineFor(target).createDataLayout());
+  module.setPICLevel(llvm::PICLevel::BigPIC);
+}
+
+std::string compileModule(Builder& builder, ArtifactKind kind) {
+  llvm::Module& module = builder.module();
+  llvm::TargetMachine& machine = machineFor(builder.target());
+  const std::shared_lock lock(llvmOptionsLock());
+  std::string problem;
+  module.getContext().setDiagnosticHandlerCallBack(keepFirstError, &problem);
+  verify(module);
+  optimize(module, machine);
+  builder.target().backend->refine(builder);
+
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  if (kind == ArtifactKind::LlvmIr) {
+    module.print(stream, nullptr);
+  } else {
+    llvm::legacy::PassManager passes;
+    const auto type = kind == ArtifactKind::Assembly ? llvm::CodeGenFileType::AssemblyFile
+                                                     : llvm::CodeGenFileType::ObjectFile;
+    TIRC_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));
+    passes.run(module);
+  }
+  if (!problem.empty()) throw error("cannot-compile", "LLVM refused the code: {}", problem);
+  return std::string(bytes);
+}
+
+void setLlvmFlag(std::string_view name, bool value) {
+  llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name);
+  TIRC_CHECK(option);
+  static_cast<llvm::cl::opt<bool>*>(option)->setInitialValue(value);
+}
+
+std::shared_mutex& llvmOptionsLock() {
+  static std::shared_mutex lock;
+  return lock;
+}
+
+}  // namespace tirc
