@@ -14,7 +14,7 @@
 namespace tirc {
 
 /// Limits on what a schedule may ask for. Past them lowering refuses with `too-large`.
-inline constexpr int64_t kMaxUnrolledStatements = 65536;
+inline constexpr int64_t kMaxUnrolledExtent = 65536;
 inline constexpr int64_t kMaxScratchBytes = int64_t{1} << 46;
 
 /// What became of a loop that the schedule vectorized.
@@ -64,7 +64,7 @@ std::vector<PassInfo> loweringPasses();
 /// a call that cannot run. An unknown pass name is an error that lists the names.
 Function lowerFunction(const Function& function, const Machine& machine, const LowerOptions& options = {});
 
-/// Runs one pass alone.
+/// Runs one pass, after only those that it takes to remove the blocks.
 Function runPass(std::string_view name, const Function& function, const Machine& machine,
                  Remarks* remarks = nullptr);
 
