@@ -90,6 +90,9 @@ class BijectiveLayout {
   Layout target_;
 };
 
+/// The map that a name such as "nhwc-8h2w32c2w-2d" spells out.
+IndexMap hexagonLayout(std::string_view text);
+
 /// The map of a layout pair such as "NCHW->NCHW16c", or of a Hexagon layout such as "nhwc-8h2w32c2w-2d".
 /// Its inputs are int32; `IndexMap::apply` widens them as needed.
 IndexMap indexMapFromString(std::string_view text);

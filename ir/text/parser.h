@@ -23,6 +23,9 @@ struct Module {
   /// The name of the `@I.ir_module` class; empty if the functions stand alone.
   std::string className;
 
+  /// The first Relax function, if there is one. tirc skips them, and then wants the kernel named.
+  Location relaxFunction;
+
   /// To run the file's own schedule, `load` these two into an Evaluator and call its global `schedule`.
   python::Tree syntax;
   python::Defines defines;

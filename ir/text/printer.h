@@ -21,6 +21,8 @@ std::string printModule(const Module& module);
 
 /// An expression as TVMScript, with typed constants and with variables under their own names.
 std::string printExpr(const Expr& expr, Dialect dialect = {});
+/// Python's `repr` of a float.
+std::string floatText(double value);
 /// A Python string literal, in double quotes.
 std::string quoted(std::string_view text);
 

@@ -11,7 +11,7 @@
 
 namespace tirc::python {
 
-inline constexpr size_t kMaxFileBytes = size_t{64} << 20;
+inline constexpr size_t kMaxFileBytes = size_t{16} << 20;
 /// The greatest height of a syntax tree. It bounds the recursion of everything that walks a program.
 inline constexpr int kMaxNesting = 1000;
 
@@ -63,7 +63,8 @@ enum class Syntax : uint8_t {
   Pass,
   Break,
   Continue,
-  /// Valid Python that tirc never evaluates, such as `try` or `yield`; `text` names it.
+  /// Valid Python that tirc never evaluates, such as `try` or `yield`; `text` names it. Its children are
+  /// the suites of a `try`.
   Other,
 };
 

@@ -2,6 +2,7 @@
 
 // The values that Python text evaluates to.
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,12 +22,18 @@ struct Call;
 struct Sequence {
   std::vector<Value> items;
   bool isTuple = false;
+
+  ~Sequence();
 };
 
 /// In order of insertion.
 struct Dict {
   std::vector<Value> keys;
   std::vector<Value> values;
+
+  ~Dict();
+  Value* find(const Value& key);
+  void set(Value key, Value value);
 };
 
 /// A built-in, or a dotted name in a library, under one spelling whatever the import: TVM's `tir`, `tirx`,
@@ -72,6 +79,8 @@ struct Value {
     return held ? dynamic_cast<const T*>(held->get()) : nullptr;
   }
   bool isSymbol(std::string_view path) const;
+  /// What `Object::asOperand` gives, or else this value.
+  Value operand() const;
   /// The value of an integer, a bool or an integer constant such as `T.int64(4)`.
   std::optional<int64_t> integer() const;
 
@@ -100,18 +109,22 @@ Value makeObject(Args&&... args) {
   return {std::shared_ptr<const Object>(std::make_shared<T>(std::forward<Args>(args)...))};
 }
 
+/// A function written in C++. `name` is for messages.
+Value makeFunction(std::string name, std::function<Value(const Call&)> body);
+
 /// Python's `==`, with expressions compared by structure.
 bool equal(const Value& a, const Value& b);
 
 /// `X[i, 0:4]`. It has the attributes `buffer` and `region`, and is a vector load where a number is needed.
 class RegionObject : public Object {
  public:
-  explicit RegionObject(Region region) : region(std::move(region)) {}
+  explicit RegionObject(Region region, Span span = {}) : region(std::move(region)), span(span) {}
   std::string describe() const override { return "a buffer region"; }
   std::optional<Value> attribute(std::string_view name) const override;
   std::optional<Value> asOperand() const override;
 
   Region region;
+  Span span;
 };
 
 struct Argument {
