@@ -16,7 +16,7 @@ foreach(architecture IN LISTS unused)
   endforeach()
 endforeach()
 file(CONFIGURE OUTPUT unused_architectures.c CONTENT "${stand_ins}")
-add_library(tirc_unused_architectures STATIC ${CMAKE_CURRENT_BINARY_DIR}/unused_architectures.c)
+target_sources(tirc_codegen PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/unused_architectures.c)
 
 # lld's own CMake package would link the shared LLVM, which takes four times as long to start.
 find_library(LLD_ELF_LIBRARY lldELF HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
@@ -27,6 +27,6 @@ llvm_map_components_to_libnames(lld_dependencies LTO DTLTO Option DebugInfoDWARF
 target_link_libraries(
   tirc_codegen
   PUBLIC tirc::ir
-  PRIVATE tirc::llvm ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} tirc_unused_architectures ${lld_dependencies}
+  PRIVATE tirc::llvm ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${lld_dependencies}
           ${llvm_libraries} ${CMAKE_DL_LIBS})
 target_link_options(tirc_codegen INTERFACE LINKER:--gc-sections LINKER:--as-needed)
