@@ -1,28 +1,27 @@
 #include "tirc/schedule/edit.h"
 
+#include "tirc/schedule/primitives/sampling.h"
+
 namespace tirc {
-namespace {
 
-Path livePath(const Function& function, NodeId id, std::string_view what) {
-  Path path = findPath(function.body, id);
-  if (path.empty()) {
-    throw error("dead-handle", "this {} is no longer in the program", what)
-        .help(fmt::format("an earlier step replaced or removed it; use what that step returned, or look the {} "
-                          "up again",
-                          what));
+Path livePath(const Function& function, const BlockOrLoop& target) {
+  NodeId id = std::visit([](const auto& handle) { return handle.id; }, target);
+  bool isLoop = std::holds_alternative<LoopRef>(target);
+  if (id == kStayInPlace || id == kInlineInstead) {
+    throw error("bad-argument", "this compute location is not a loop, so only compute_at takes it");
   }
-  return path;
+  Path path = findPath(function.body, id);
+  if (!path.empty() && isLoop == (path.back().kind() == StmtKind::For)) return path;
+  std::string_view what = isLoop ? "loop" : "block";
+  throw error("dead-handle", "this {} is no longer in the program", what)
+      .help(fmt::format("an earlier step replaced or removed it; use what that step returned, or look the {} up again", what));
 }
 
-}  // namespace
+Path Edit::pathTo(const LoopRef& loop) const { return livePath(function, loop); }
 
-Path Edit::pathTo(const LoopRef& loop) const { return livePath(function, loop.id, "loop"); }
+Path Edit::pathTo(const BlockRef& block) const { return livePath(function, block); }
 
-Path Edit::pathTo(const BlockRef& block) const { return livePath(function, block.id, "block"); }
-
-Path Edit::pathTo(const BlockOrLoop& target) const {
-  return std::visit([&](const auto& handle) { return pathTo(handle); }, target);
-}
+Path Edit::pathTo(const BlockOrLoop& target) const { return livePath(function, target); }
 
 void Edit::replace(const Path& path, Stmt replacement) {
   function.body = replaceAt(path, std::move(replacement));

@@ -42,6 +42,9 @@ class Edit {
   Location locate(const Stmt& stmt) const { return function.locate(stmt.span()); }
 };
 
+/// What `Edit::pathTo` returns, for a function that is not being edited.
+Path livePath(const Function& function, const BlockOrLoop& target);
+
 /// The position in `path` of the nearest block strictly above its last statement: the scope.
 std::optional<size_t> scopeIndex(const Path& path);
 /// The path to that scope. Refuses the root block, which has none.

@@ -43,6 +43,7 @@ class Schedule {
 
   /// The function that is being worked on.
   const Function& function() const;
+  const Function& functionOf(const BlockRef& block) const;
   const std::vector<Function>& functions() const { return functions_; }
   const Trace& trace() const { return trace_; }
   /// The changes to the layouts of a function's parameters, in order.
@@ -67,12 +68,14 @@ class Schedule {
   size_t functionNamed(std::string_view name) const;
   size_t workingFunction() const;
   size_t functionHolding(NodeId id, int variable) const;
-  std::vector<Output> applyAndRecord(std::unique_ptr<Step> step);
+  std::vector<Output> applyAndRecord(std::unique_ptr<Step> step, size_t function);
 
   std::vector<Function> functions_;
   std::vector<std::vector<ParameterLayout>> layouts_;
   std::shared_ptr<const std::vector<TensorIntrinsic>> intrinsics_;
   std::optional<size_t> working_;
+  /// Whether it was given a lone function, which a trace then calls `main`.
+  bool standsAlone_ = false;
   std::vector<Variable> variables_;
   Trace trace_;
   uint64_t random_ = 0;

@@ -2,6 +2,7 @@
 
 // Steps that find loops and blocks, and change nothing.
 
+#include "tirc/ir/traverse.h"
 #include "tirc/schedule/primitive.h"
 
 namespace tirc {
@@ -65,6 +66,10 @@ struct GetOutputBlocks {
   std::vector<BlockRef> apply(Edit& edit) const;
 };
 
+/// The later blocks of its scope that list a buffer which the path's last block lists as written.
+std::vector<Stmt> consumersOf(const Path& path);
+
+std::vector<Stmt> blocksNamed(const Function& function, const std::string& name);
 /// The block of this name. Refuses a name that no block has, or that several have.
 BlockRef findBlock(const Function& function, const std::string& name);
 

@@ -1,0 +1,55 @@
+#include "tirc/schedule/loop_legality.h"
+
+#include <algorithm>
+
+#include "tirc/ir/analysis/dependence.h"
+
+namespace tirc {
+namespace {
+
+void collectConcurrentLoops(const Stmt& stmt, Path& path, std::vector<Path>& found) {
+  path.push_back(stmt);
+  const auto* loop = stmt.as<For>();
+  if (loop && (loop->loopKind == LoopKind::Parallel || loop->loopKind == LoopKind::Vectorized)) {
+    found.push_back(path);
+  }
+  forEachChild(stmt, [&](const Stmt& child) { collectConcurrentLoops(child, path, found); });
+  path.pop_back();
+}
+
+/// The paths to the parallel and vectorized loops.
+std::vector<Path> concurrentLoops(const Function& function) {
+  Path path;
+  std::vector<Path> found;
+  collectConcurrentLoops(function.body, path, found);
+  return found;
+}
+
+}  // namespace
+
+void requireLoopKindsKept(const Function& before, const Function& after, std::string_view method) {
+  if (before.body.same(after.body)) return;
+  std::vector<Path> loops = concurrentLoops(after);
+  if (loops.empty()) return;
+  std::unordered_map<NodeId, Path> earlier;
+  for (Path& path : concurrentLoops(before)) {
+    NodeId id = path.back().id();
+    earlier[id] = std::move(path);
+  }
+  for (const Path& path : loops) {
+    auto old = earlier.find(path.back().id());
+    if (old != earlier.end() && old->second.back().same(path.back())) continue;
+    std::optional<Conflict> conflict = findKindViolation(after, path);
+    if (!conflict || (old != earlier.end() && findKindViolation(before, old->second))) continue;
+    const For& loop = path.back().to<For>();
+    std::string_view kind = loop.loopKind == LoopKind::Parallel ? "parallel" : "vectorized";
+    throw conflict->explain(
+        error("breaks-loop-kind", "after this {}, the iterations of the {} loop `{}` {} depend on each other",
+              method, kind, loop.var.name(), conflict->certain ? "would" : "might")
+            .help(fmt::format("apply {} while `{}` is still serial, and then see which loop can be {}", method,
+                              loop.var.name(), kind)),
+        after);
+  }
+}
+
+}  // namespace tirc
