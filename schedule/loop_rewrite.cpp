@@ -16,9 +16,10 @@ class BindingSimplifier {
  public:
   explicit BindingSimplifier(bool preserveUnitIters) : preserveUnitIters_(preserveUnitIters) {}
 
-  /// A variable that is known to have one value is simplified away, so a preserved one stays unknown.
+  /// A variable that is known to have one value is simplified away, so a preserved one is given two.
   Facts inside(const Facts& facts, const For& loop) const {
-    return preserveUnitIters_ && loop.extent.is(1) ? facts : facts.with(loop);
+    if (!preserveUnitIters_ || !loop.extent.is(1)) return facts.with(loop);
+    return facts.with(loop.var, {loop.min, intImm(2, loop.var.type())});
   }
 
   Stmt simplify(const Stmt& stmt, const Facts& facts, size_t depth) const {
@@ -44,8 +45,7 @@ class BindingSimplifier {
   static Expr simplify(const Expr& expr, const Facts& facts) {
     if (expr.constant()) return expr;
     Expr result = facts.simplify(expr);
-    size_t nodes = 0;
-    if (anyNode(result, [&](const Expr&) { return ++nodes > kMaxBindingNodes; })) {
+    if (result.get()->size > kMaxBindingNodes) {
       throw error("too-large", "this step would make an index of more than {} terms", kMaxBindingNodes);
     }
     return result;
@@ -129,6 +129,11 @@ Stmt simplifyBindings(const Function& function, const Path& path, const Stmt& ne
   Facts facts(function);
   for (size_t index = 0; index + 1 < path.size(); ++index) {
     if (const auto* loop = path[index].as<For>()) facts = simplifier.inside(facts, *loop);
+    if (const auto* block = path[index].as<Block>()) {
+      for (const BlockIter& iter : block->iters) {
+        if (!iter.binding.constant()) facts = facts.withValue(iter.var, iter.binding);
+      }
+    }
   }
   return simplifier.simplify(nest, facts, path.size());
 }

@@ -33,6 +33,7 @@
 #include "tirc/schedule/primitives/transform_block_layout.h"
 #include "tirc/schedule/primitives/storage.h"
 #include "tirc/schedule/primitives/transform_layout.h"
+#include "tirc/schedule/trace/history.h"
 
 namespace tirc {
 namespace {
@@ -111,6 +112,16 @@ const std::vector<Primitive>& allPrimitives() {
     return all;
   }();
   return sorted;
+}
+
+const Primitive* findPrimitiveByKind(std::string_view kind) {
+  auto found = std::ranges::find(allPrimitives(), currentKind(kind), [](const Primitive& p) { return p.info->kind; });
+  return found == allPrimitives().end() ? nullptr : &*found;
+}
+
+const Primitive* findPrimitiveByMethod(std::string_view method) {
+  auto found = std::ranges::find(allPrimitives(), currentMethod(method), [](const Primitive& p) { return p.info->method; });
+  return found == allPrimitives().end() ? nullptr : &*found;
 }
 
 }  // namespace tirc

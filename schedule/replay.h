@@ -27,7 +27,7 @@ struct ReplayOptions {
 
 /// Applies a JSON trace, a file of tuning records, a Python-form trace or a script, whichever the text is. A
 /// script is statements on `sch`, or defines `schedule(sch)` or `apply_trace(sch)`, so a kernel's file with
-/// its own schedule is one too. After a refusal the schedule holds the steps before it.
+/// its own schedule is one too. After a refusal the schedule holds the steps that ran.
 void applySchedule(Schedule& schedule, const Source& source, const ReplayOptions& options = {});
 
 }  // namespace tirc

@@ -85,10 +85,11 @@ LoopRef Fuse::apply(Edit& edit) const {
   std::vector<Expr> extents = countedExtents(edit, path, nest, type);
   Var fused(derivedName(name, "_fused"), type);
   VarMap<Expr> values;
+  Expr rest = fused;
   Expr stride = intImm(1, type);
   for (size_t index = nest.size(); index-- > 0;) {
-    Expr digit = floorDiv(fused, stride);
-    if (index > 0) digit = floorMod(digit, extents[index]);
+    Expr digit = index > 0 ? floorMod(rest, extents[index]) : rest;
+    rest = floorDiv(rest, extents[index]);
     values[nest[index].var] = extents[index].is(1) ? intImm(0, type) : digit;
     stride = extents[index] * stride;
   }

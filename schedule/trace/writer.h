@@ -20,4 +20,7 @@ std::string traceToPython(const Trace& trace, const TraceStyle& style = {});
 /// One line of that function, such as `l2, l3 = sch.split(loop=l1, ...)`.
 std::string instructionToPython(const Instruction& instruction, const TraceStyle& style = {});
 
+/// One argument of such a line, without its keyword.
+std::string argumentToPython(const Field& field, Dialect dialect = {});
+
 }  // namespace tirc

@@ -1,0 +1,18 @@
+#pragma once
+
+// Index maps in the node graphs that TVM's JSON traces hold as strings.
+
+#include <string>
+
+#include "tirc/ir/traverse.h"
+#include "tirc/ir/index_map.h"
+
+namespace tirc {
+
+/// Reads the graph of any release. `freeVariable` gives the value of a name that is not an input of the map,
+/// or null.
+IndexMap readIndexMapGraph(std::string_view text, Callback<Expr(const std::string&)> freeVariable);
+
+std::string writeIndexMapGraph(const IndexMap& map, Dialect dialect);
+
+}  // namespace tirc
