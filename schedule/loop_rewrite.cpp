@@ -23,7 +23,8 @@ class BindingSimplifier {
   }
 
   Stmt simplify(const Stmt& stmt, const Facts& facts, size_t depth) const {
-    if (depth > kMaxDepth) throw error("too-large", "this step would nest more than {} statements", kMaxDepth);
+    if (depth > kMaxDepth)
+      throw error("too-large", "this step would nest more than {} statements", kMaxDepth);
     if (const auto* loop = stmt.as<For>()) {
       For copy = *loop;
       copy.min = simplify(loop->min, facts);
@@ -59,13 +60,14 @@ class BindingSimplifier {
 void requireBareLoop(const Edit& edit, const For& loop, std::string_view method) {
   Location location = edit.function.locate(loop.span);
   if (loop.loopKind == LoopKind::ThreadBinding) {
-    throw error("loop-not-plain", "{} would lose the binding of loop `{}` to {}", method, loop.var.name(), loop.thread)
+    throw error("loop-not-plain", "{} would lose the binding of loop `{}` to {}", method, loop.var.name(),
+                loop.thread)
         .at(location)
         .help(fmt::format("{} first, and bind afterwards", method));
   }
   if (!loop.annotations.empty()) {
     throw error("loop-not-plain", "{} would lose the annotation \"{}\" of loop `{}`", method,
-                loop.annotations.entries().front().first, loop.var.name())
+                loop.annotations.entries().front().key, loop.var.name())
         .at(location)
         .help(fmt::format("{} first and annotate afterwards, or unannotate the loop", method));
   }
@@ -74,8 +76,8 @@ void requireBareLoop(const Edit& edit, const For& loop, std::string_view method)
 void requirePlainLoop(const Edit& edit, const For& loop, std::string_view method) {
   requireBareLoop(edit, loop, method);
   if (loop.min.is(0)) return;
-  throw error("loop-not-plain", "{} takes loops that start at 0, and `{}` starts at {}", method, loop.var.name(),
-              toText(loop.min))
+  throw error("loop-not-plain", "{} takes loops that start at 0, and `{}` starts at {}", method,
+              loop.var.name(), toText(loop.min))
       .at(edit.function.locate(loop.span))
       .help("count from 0, and add the start in the block's binding");
 }
@@ -89,7 +91,8 @@ void requireSteadyBounds(const Edit& edit, const For& loop, const Stmt& region, 
            (access && (!uses.aliased.empty() || std::ranges::count(uses.writes, access->buffer) > 0));
   };
   if (!anyNode(loop.min, mayChange) && !anyNode(loop.extent, mayChange)) return;
-  throw error("loop-bounds-depend", "the bounds of loop `{}` can change while it runs, and {} would read them again",
+  throw error("loop-bounds-depend",
+              "the bounds of loop `{}` can change while it runs, and {} would read them again",
               loop.var.name(), method)
       .at(edit.function.locate(loop.span))
       .help("bind the bounds to variables before the nest");

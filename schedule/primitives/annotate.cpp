@@ -6,13 +6,15 @@
 namespace tirc {
 namespace {
 
-void changeAnnotations(Edit& edit, const BlockOrLoop& target, Callback<void(Annotations&, const Stmt&)> change) {
+void changeAnnotations(Edit& edit, const BlockOrLoop& target,
+                       Callback<void(Annotations&, const Stmt&)> change) {
   Path path = edit.pathTo(target);
   auto changed = [&](auto node) -> Stmt {
     change(node.annotations, path.back());
     return node;
   };
-  edit.replace(path, path.back().as<For>() ? changed(path.back().to<For>()) : changed(path.back().to<Block>()));
+  edit.replace(path,
+               path.back().as<For>() ? changed(path.back().to<For>()) : changed(path.back().to<Block>()));
   edit.keepsLoopKindsLegal = true;
 }
 
@@ -28,7 +30,7 @@ void Unannotate::apply(Edit& edit) const {
   changeAnnotations(edit, target, [&](Annotations& annotations, const Stmt& stmt) {
     if (annotations.erase(key)) return;
     std::vector<std::string> keys;
-    for (const auto& entry : annotations.entries()) keys.push_back(entry.first);
+    for (const auto& entry : annotations.entries()) keys.push_back(entry.key);
     throw error("unknown-annotation", "`{}` has no annotation `{}`",
                 stmt.as<For>() ? stmt.to<For>().var.name() : stmt.to<Block>().name, key)
         .at(edit.locate(stmt))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Regex.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/arguments.h"
@@ -47,13 +48,15 @@ std::unique_ptr<Step> stepOf(const Schedule& schedule, const Primitive& primitiv
   if (!fields.empty() && (fields.front().flags & Field::Variadic)) {
     auto keywords = call.arguments.begin() + call.positionalCount();
     std::vector<Value> items;
-    for (auto argument = call.arguments.begin(); argument != keywords; ++argument) items.push_back(argument->value);
+    for (auto argument = call.arguments.begin(); argument != keywords; ++argument)
+      items.push_back(argument->value);
     Argument list{"", python::makeList(std::move(items)), call.location.span};
     call.arguments.insert(call.arguments.erase(call.arguments.begin(), keywords), std::move(list));
   }
   std::vector<std::string_view> names;
   for (const Field& field : fields) names.push_back(field.name);
-  size_t required = std::ranges::count_if(fields, [](const Field& f) { return !(f.flags & Field::Optional); });
+  size_t required =
+      std::ranges::count_if(fields, [](const Field& f) { return !(f.flags & Field::Optional); });
   std::vector<const Argument*> bound = call.bind(primitive.info->method, names, required);
 
   FieldAssigner assigner(schedule, fields, &call.evaluator);
@@ -62,8 +65,8 @@ std::unique_ptr<Step> stepOf(const Schedule& schedule, const Primitive& primitiv
       if (bound[index]) assigner.assign(fields[index], bound[index]->value);
     } catch (Error& refusal) {
       const std::vector<Label>& labels = refusal.diagnostic().labels;
-      bool isInLambda = !labels.empty() && python::isFunction(bound[index]->value) &&
-                        refusal.diagnostic().notes.empty();
+      bool isInLambda =
+          !labels.empty() && python::isFunction(bound[index]->value) && refusal.diagnostic().notes.empty();
       if (!isInLambda) blameStep(refusal, {call.location.source, bound[index]->span}, "");
       throw;
     }
@@ -81,10 +84,11 @@ class Printable : public python::Object {
 
   std::optional<Value> attribute(std::string_view name) const override {
     if (name != "script" && name != "show") return std::nullopt;
-    return makeObject<Method>([text = text_, &options = options_, shows = name == "show"](const python::Call&) {
-      if (shows && options.print) options.print(text);
-      return shows ? Value{} : Value{text};
-    });
+    return makeObject<Method>(
+        [text = text_, &options = options_, shows = name == "show"](const python::Call&) {
+          if (shows && options.print) options.print(text);
+          return shows ? Value{} : Value{text};
+        });
   }
 
  private:
@@ -100,10 +104,12 @@ class ScheduleObject : public python::Object {
 
   std::optional<Value> attribute(std::string_view name) const override {
     if (const Primitive* primitive = findPrimitiveByMethod(name)) {
-      return makeObject<Method>([*this, primitive](const python::Call& call) { return apply(*primitive, call); });
+      return makeObject<Method>(
+          [*this, primitive](const python::Call& call) { return apply(*primitive, call); });
     }
     for (const auto& [known, body] : methods()) {
-      if (known == name) return makeObject<Method>([*this, body](const python::Call& call) { return (this->*body)(call); });
+      if (known == name)
+        return makeObject<Method>([*this, body](const python::Call& call) { return (this->*body)(call); });
     }
     if (name == "mod") return makeObject<Printable>(programText(), progress_.options);
     if (name == "trace") return makeObject<Printable>(traceToPython(schedule().trace()), progress_.options);
@@ -148,7 +154,8 @@ class ScheduleObject : public python::Object {
     Returns returns = step->returns();
     std::vector<Value> results;
     try {
-      for (const Output& output : progress_.run(std::move(step), isSaved_)) results.push_back(toValue(output));
+      for (const Output& output : progress_.run(std::move(step), isSaved_))
+        results.push_back(toValue(output));
     } catch (Error& refusal) {
       blameStep(refusal, call.location, fmt::format("step {} of the schedule", progress_.steps() + 1));
       throw;
@@ -238,7 +245,8 @@ bool mentions(const Node* node, std::string_view name) {
 
 /// Names that TVM prints in a trace's lambdas without defining them.
 void defineTraceNames(python::Evaluator& evaluator, const Schedule& schedule) {
-  for (const char* name : {"floordiv", "floormod"}) evaluator.setGlobal(name, {python::Symbol{fmt::format("T.{}", name)}});
+  for (const char* name : {"floordiv", "floormod"})
+    evaluator.setGlobal(name, {python::Symbol{fmt::format("T.{}", name)}});
   if (schedule.functions().size() > 1) return;
   for (const Var& size : symbolicSizes(schedule.function())) evaluator.setGlobal(size.name(), {Expr(size)});
 }
@@ -246,11 +254,14 @@ void defineTraceNames(python::Evaluator& evaluator, const Schedule& schedule) {
 void runStatements(Progress& progress, python::Evaluator& evaluator, python::Tree tree) {
   std::vector<const Node*> statements(tree.root->children.begin(), tree.root->children.end());
   std::erase_if(statements, makesSchedule);
-  auto isDefinition = [](const Node* node) { return node->kind == Syntax::Def || node->kind == Syntax::Class; };
+  auto isDefinition = [](const Node* node) {
+    return node->kind == Syntax::Def || node->kind == Syntax::Class;
+  };
   auto definition = std::ranges::find_if(statements, isDefinition);
   auto usesSchedule = [&](const Node* node) { return !isDefinition(node) && mentions(node, "sch"); };
   if (definition != statements.end() && std::ranges::none_of(statements, usesSchedule)) {
-    throw error("no-schedule", "{} has definitions, but nothing that applies them to `sch`", tree.source->path)
+    throw error("no-schedule", "{} has definitions, but nothing that applies them to `sch`",
+                tree.source->path)
         .at({tree.source, (*definition)->span})
         .help("name the function `schedule(sch)`, or call it with `sch` at the top level");
   }
@@ -266,15 +277,17 @@ void runStatements(Progress& progress, python::Evaluator& evaluator, python::Tre
 void applyScript(Progress& progress, const Source& source) {
   python::Tree tree = parseScript(source);
   python::Evaluator evaluator;
-  evaluator.setGlobal("print", makeObject<Method>([&](const python::Call& call) {
-    std::string line;
-    for (size_t index = 0; index < call.positionalCount(); ++index) {
-      const Value& value = call.arguments[index].value;
-      line += (index > 0 ? " " : "") + (value.object() ? value.object()->asOperand() : std::nullopt).value_or(value).str();
-    }
-    if (progress.options.print) progress.options.print(line);
-    return Value{};
-  }));
+  evaluator.setGlobal(
+      "print", makeObject<Method>([&](const python::Call& call) {
+        std::string line;
+        for (size_t index = 0; index < call.positionalCount(); ++index) {
+          const Value& value = call.arguments[index].value;
+          line += (index > 0 ? " " : "") +
+                  (value.object() ? value.object()->asOperand() : std::nullopt).value_or(value).str();
+        }
+        if (progress.options.print) progress.options.print(line);
+        return Value{};
+      }));
   const Node* entry = findEntry(tree);
   bool isSaved = entry && entry->text == "apply_trace";
   if (isSaved || (!entry && mentions(tree.root, "floordiv"))) defineTraceNames(evaluator, progress.schedule);
