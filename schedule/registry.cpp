@@ -7,15 +7,14 @@
 #include "tirc/schedule/primitives/add_unit_loop.h"
 #include "tirc/schedule/primitives/annotate.h"
 #include "tirc/schedule/primitives/blockize.h"
-#include "tirc/schedule/primitives/decompose_padding.h"
-#include "tirc/schedule/primitives/decompose_reduction.h"
-#include "tirc/schedule/primitives/compute_at.h"
-#include "tirc/schedule/primitives/fuse.h"
-#include "tirc/schedule/primitives/fuse_reduction_epilogue.h"
 #include "tirc/schedule/primitives/buffer_access.h"
 #include "tirc/schedule/primitives/cache.h"
 #include "tirc/schedule/primitives/cache_index.h"
+#include "tirc/schedule/primitives/compute_at.h"
+#include "tirc/schedule/primitives/decompose_padding.h"
+#include "tirc/schedule/primitives/decompose_reduction.h"
 #include "tirc/schedule/primitives/fuse.h"
+#include "tirc/schedule/primitives/fuse_reduction_epilogue.h"
 #include "tirc/schedule/primitives/inline.h"
 #include "tirc/schedule/primitives/loop_kind.h"
 #include "tirc/schedule/primitives/loop_partition.h"
@@ -29,10 +28,11 @@
 #include "tirc/schedule/primitives/rolling_buffer.h"
 #include "tirc/schedule/primitives/sampling.h"
 #include "tirc/schedule/primitives/split.h"
+#include "tirc/schedule/primitives/storage.h"
 #include "tirc/schedule/primitives/tensorize.h"
 #include "tirc/schedule/primitives/transform_block_layout.h"
-#include "tirc/schedule/primitives/storage.h"
 #include "tirc/schedule/primitives/transform_layout.h"
+#include "tirc/schedule/primitives/widen.h"
 #include "tirc/schedule/trace/history.h"
 
 namespace tirc {
@@ -100,6 +100,7 @@ std::vector<Primitive> listPrimitives() {
   all.push_back(primitive<UnsafeSetDType>());
   all.push_back(primitive<Vectorize>());
   all.push_back(primitive<WriteAt>());
+  all.push_back(primitive<Widen>());
   return all;
 }
 
@@ -115,12 +116,14 @@ const std::vector<Primitive>& allPrimitives() {
 }
 
 const Primitive* findPrimitiveByKind(std::string_view kind) {
-  auto found = std::ranges::find(allPrimitives(), currentKind(kind), [](const Primitive& p) { return p.info->kind; });
+  auto found =
+      std::ranges::find(allPrimitives(), currentKind(kind), [](const Primitive& p) { return p.info->kind; });
   return found == allPrimitives().end() ? nullptr : &*found;
 }
 
 const Primitive* findPrimitiveByMethod(std::string_view method) {
-  auto found = std::ranges::find(allPrimitives(), currentMethod(method), [](const Primitive& p) { return p.info->method; });
+  auto found = std::ranges::find(allPrimitives(), currentMethod(method),
+                                 [](const Primitive& p) { return p.info->method; });
   return found == allPrimitives().end() ? nullptr : &*found;
 }
 

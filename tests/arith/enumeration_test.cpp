@@ -100,7 +100,8 @@ class Nest {
   /// Fuses, splits and permutes the loops, as schedules do.
   std::vector<Expr> digits() {
     std::vector<std::pair<Expr, int64_t>> parts;
-    for (const auto& [var, range] : domain) parts.emplace_back(var - range.min, facts.bounds(var).high + 4);
+    for (const auto& [var, range] : domain)
+      parts.emplace_back(var - range.min, within({}, domain).bounds(var).high + 4);
     for (int step = pick(1, 4); step > 0; --step) {
       std::swap(parts[pick(0, static_cast<int>(parts.size()) - 1)], parts.back());
       auto [value, size] = parts.back();

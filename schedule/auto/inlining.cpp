@@ -1,0 +1,81 @@
+// inlineStages, declared in planner.h.
+
+#include <algorithm>
+
+#include "tirc/schedule/auto/planner.h"
+#include "tirc/schedule/primitives/inline.h"
+
+namespace tirc::autos {
+namespace {
+
+/// A body beyond this many instructions gains nothing from growing, and compiles more slowly.
+constexpr double kMostOperations = 160;
+
+bool has(const std::vector<Buffer>& buffers, const Buffer& buffer) {
+  return std::find(buffers.begin(), buffers.end(), buffer) != buffers.end();
+}
+
+/// Whether the padding's conditions stay the same across a vector of the consumer's, so that loops can be cut
+/// at them.
+bool padsOnlyOuterAxes(const Stage& padding) {
+  std::optional<size_t> axis = padding.outputAxis();
+  return axis && !padding.axes[*axis].isInValues;
+}
+
+std::optional<std::string> reasonToInline(const Stage& producer, const std::vector<const Stage*>& consumers) {
+  const Operand& result = producer.output();
+  double reads = 0;
+  bool feedsReduction = false;
+  bool isTurned = false;
+  for (const Stage* consumer : consumers) {
+    if (consumer->operations + producer.operations > kMostOperations) return std::nullopt;
+    feedsReduction = feedsReduction || consumer->isReduction();
+    for (const Operand& input : consumer->inputs) {
+      if (input.buffer == result.buffer) reads += pointsIn(consumer->wholeBox()) * input.accesses;
+    }
+  }
+  for (const Operand& input : producer.inputs) {
+    std::optional<size_t> axis = producer.outputAxis();
+    isTurned = isTurned || (axis && !input.motions[*axis].isRegular);
+  }
+  double reuse = reads / pointsIn(producer.wholeBox());
+  if (producer.hasConditions && feedsReduction) {
+    constexpr double kSmallWindow = 9;
+    if (reuse > kSmallWindow || producer.operations > 0 || !padsOnlyOuterAxes(producer)) return std::nullopt;
+    return "its conditions cut only outer loops, and a padded copy would cost as much as the window itself";
+  }
+  if (reuse <= 1) return "each of its values is used once";
+  if (producer.operations == 0 && !producer.hasConditions && !isTurned) return "it only moves values";
+  if (producer.inputs.empty() && producer.operations <= 2) return "it is cheaper to compute than to load";
+  return std::nullopt;
+}
+
+}  // namespace
+
+void inlineStages(Planner& planner) {
+  std::vector<Nest> nests = summarize(planner.schedule.function());
+  for (size_t index = 0; index < nests.size(); ++index) {
+    const std::optional<Stage>& producer = nests[index].stage;
+    if (!producer || producer->isReduction() || producer->outputs.size() != 1) continue;
+    const Buffer& result = producer->output().buffer;
+    std::vector<size_t> readers;
+    std::vector<const Stage*> consumers;
+    for (size_t later = index + 1; later < nests.size(); ++later) {
+      if (!has(nests[later].reads, result)) continue;
+      readers.push_back(later);
+      if (nests[later].stage) consumers.push_back(&*nests[later].stage);
+    }
+    if (!planner.isScratch(result) || consumers.empty() || consumers.size() != readers.size()) continue;
+    std::optional<std::string> reason = reasonToInline(*producer, consumers);
+    if (!reason || !planner.attempt([&] { planner.schedule.run(ComputeInline{BlockRef(producer->block)}); }))
+      continue;
+    planner.explain(fmt::format("`{}` is inlined: {}", producer->name, *reason));
+    const Function& function = planner.schedule.function();
+    for (size_t reader : readers) {
+      Path path = findPath(function.body, nests[reader].stmt.id());
+      nests[reader] = summarize(function, path.back());
+    }
+  }
+}
+
+}  // namespace tirc::autos

@@ -1,0 +1,38 @@
+#pragma once
+
+// The state that the auto-scheduler's phases share.
+
+#include <map>
+
+#include "tirc/schedule/auto/auto_schedule.h"
+#include "tirc/schedule/auto/register_tile.h"
+
+namespace tirc::autos {
+
+/// Below this many cycles of work, waking another thread costs more than it saves.
+inline constexpr double kThreadCycles = 5000;
+
+struct Planner {
+  Schedule& schedule;
+  const Machine& machine;
+  const AutoOptions& options;
+  /// By block.
+  std::map<NodeId, RegisterTile> tiles;
+
+  /// Runs steps that may be refused. If one is, the schedule is as it was and the result is false.
+  bool attempt(Callback<void()> steps);
+  void explain(const std::string& line) const;
+  bool isScratch(const Buffer& buffer) const { return !parameterIndex(schedule.function(), buffer); }
+  const RegisterTile* tileOf(const Stage& stage) const;
+  /// The estimated cycles that one core takes for a box of a stage.
+  double cyclesFor(const Stage& stage, const Box& box) const;
+};
+
+/// Inlines the stages that are cheaper to compute where they are read than to store.
+void inlineStages(Planner& planner);
+/// Gives a long reduction with too few results for the threads a partial result for each of them.
+void splitLongReductions(Planner& planner);
+/// Chooses each reduction's register tile, and adds the copies that feed and drain it.
+void chooseRegisterTiles(Planner& planner);
+
+}  // namespace tirc::autos

@@ -1,0 +1,67 @@
+#pragma once
+
+// The innermost part of a reduction's plan: which accumulators live in registers, and what feeds them.
+
+#include <vector>
+
+#include "tirc/ir/machine.h"
+#include "tirc/schedule/auto/stage.h"
+
+namespace tirc::autos {
+
+/// How an input reaches the tile.
+struct Feed {
+  /// Through a copy laid out in panels as wide as the tile.
+  bool isPacked = false;
+  /// Through a copy of this wider type; void if it is read as it is.
+  DType widened;
+};
+
+struct RegisterTile {
+  struct Rows {
+    size_t axis;
+    int64_t count;
+  };
+
+  /// The axis that runs across lanes. If it is reduced over, the lanes are combined at the end.
+  size_t vectorAxis = 0;
+  int64_t lanes = 1;
+  int64_t vectors = 1;
+  /// Unrolled axes, each copy with accumulators of its own.
+  std::vector<Rows> rows;
+  /// With a dot instruction, each lane takes `dotTerms` adjacent values of `dotAxis` at once.
+  size_t dotAxis = 0;
+  int64_t dotTerms = 1;
+  /// Unless 0, the reduction along `blockedAxis` goes in blocks of this many values, each sweeping all tiles.
+  size_t blockedAxis = 0;
+  int64_t reductionBlock = 0;
+  /// For each of the stage's inputs.
+  std::vector<Feed> feeds;
+  /// Whether the accumulators lie across the output, and are transposed on their way to it.
+  bool isTransposed = false;
+
+  /// What an input costs in each step of the reduction: `loads` for each of its vectors or broadcasts.
+  struct Stream {
+    bool hasVectors = false;
+    std::vector<bool> movesWithRows;
+    double loads = 1;
+  };
+  std::vector<Stream> streams;
+  double operations = 1;
+
+  int64_t width() const { return lanes * vectors; }
+  /// The multiple in which an axis is best taken.
+  int64_t grain(size_t axis) const;
+};
+
+/// The estimated cycles that one core takes for a box of the stage, with its inputs in a near cache.
+double cyclesFor(const Stage& stage, const RegisterTile& tile, const Box& box, const Machine& machine);
+
+/// The best tile for each vector axis that can have one, best first. `isConstant` says of each input whether
+/// it may be repacked ahead of time, for nothing.
+std::vector<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<bool>& isConstant,
+                                            const Machine& machine);
+
+std::string describe(const Stage& stage, const RegisterTile& tile);
+
+}  // namespace tirc::autos
