@@ -119,6 +119,8 @@ def derive_erf(odd_terms=4, rest_terms=8):
     """P and Q of erf(a) = y / (y + Q(a)) with y = a + a z P(z), by Lawson's reweighted least squares."""
     a = ERF_LIMIT / 2 * (1 - np.cos(np.pi * (np.arange(GRID_POINTS) + 0.5) / GRID_POINTS))
     erf, erfc = np.vectorize(math.erf)(a), np.vectorize(math.erfc)(a)
+    # The result must be exactly 1 at the limit, so Q is held to 0 there.
+    erf[-1], erfc[-1] = 1, 0
     first = float(np.float32(math.sqrt(math.pi) / 2))
     odd_powers, powers = a[:, None] ** (3 + 2 * np.arange(odd_terms)), a[:, None] ** (1 + np.arange(rest_terms))
     # y erfc = Q erf is linear in the coefficients.
@@ -126,6 +128,7 @@ def derive_erf(odd_terms=4, rest_terms=8):
     denominator, emphasis = np.exp(1.5 * a), np.ones_like(a)
     for attempt in range(60):
         weight = np.sqrt(emphasis) / (denominator * erf)
+        weight[-1] = 100 * np.sqrt(emphasis.max()) / denominator[-1]
         scale = np.linalg.norm(matrix * weight[:, None], axis=0)
         solution = np.linalg.lstsq(matrix * weight[:, None] / scale, target * weight, rcond=None)[0] / scale
         y = a + odd_powers @ solution[:odd_terms]

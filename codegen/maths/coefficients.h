@@ -94,12 +94,12 @@ inline const Coefficients kLargeErf{
      0x1.31b6c141b5fecp-36}};
 
 /// P of erf(a) = y / (y + Q(a)) with y = a + a z P(z) and z = a^2.
-inline const Coefficients kErfOdd{{0x1.7732bep-3, 0x1.af50ecp-5, 0x1.140f68p-8, 0x1.bb9384p-12}, {}};
+inline const Coefficients kErfOdd{{0x1.7b0b6cp-3, 0x1.b053ccp-5, 0x1.1a319cp-8, 0x1.b698e2p-12}, {}};
 
 /// Q of the same, for a in [0, kErfLimit].
 inline const Coefficients kErfRest{
-    {0x1.c5bf8ap-1, -0x1.ffffdcp-1, 0x1.d4b7c2p-2, -0x1.7699f4p-3, 0x1.c0975p-4, -0x1.9c03d2p-5,
-     0x1.a5c7acp-7, -0x1.b9711ap-10, 0x1.750d18p-14},
+    {0x1.c5bf8ap-1, -0x1.ffffc8p-1, 0x1.d66976p-2, -0x1.7a520ap-3, 0x1.c28ee2p-4, -0x1.9a9dfep-5,
+     0x1.a1bd26p-7, -0x1.b2c314p-10, 0x1.6d5a44p-14},
     {}};
 
 inline constexpr double kErfLimit = 3.95;

@@ -21,7 +21,7 @@ Value reduceExactly(Value x, Value quadrant) {
   const Value digits = ((bits & (kLeadingOne - 1)) | kLeadingOne) << ((firstByte << 3) - position);
   const Value table = builder.constantData({reinterpret_cast<const char*>(kTwoOverPi), sizeof kTwoOverPi});
   const Value window =
-      builder.load(kWindow, {builder.advance(table, convert(builder.indexType(), firstByte))});
+      builder.load(kWindow, {builder.advance(table, convert(builder.indexType(), firstByte)), 1});
   const Value turns = window * convert(kWindow, digits);
 
   const Value fraction = signedBitsOf(turns << 2);
@@ -97,8 +97,10 @@ Value firstQuadrantAngle(Value a, Value b) {
 
 Value circular(Op op, Value x) {
   Builder& builder = *x.builder;
-  const Value a = abs(x);
   const bool fuses = builder.instructions().fuses(x.type);
+  // The tangent magnifies the error that the longer reduction adds.
+  if (op == Op::Tan && isSingle(x) && !fuses) return convert(kFloat32, circular(op, convert(kFloat64, x)));
+  const Value a = abs(x);
   const Whole n = nearestWhole(a, 2 / pi);
   const Value ordinary =
       circularOfReduced(op, subtractMultiple(a, n.real, fuses ? kHalfPi : kShortHalfPi), n.bits);

@@ -108,7 +108,7 @@ void checkAccuracy(DType type) {
       std::pair<double, int> worst;
       for (int i = 0; i < count; ++i) {
         const bool isLimit = arity == 1 && std::isinf(arrays[0].get(i).real);
-        const bool isExact = op <= Op::Sqrt || op >= Op::Fmod || isLimit;
+        const bool isExact = op <= Op::Round || op >= Op::Fmod || isLimit;
         worst = std::max(worst, {errorInUlps<T>(arrays[2].get(i).real, wanted[i], isExact), i});
       }
       const auto [ulps, at] = worst;
