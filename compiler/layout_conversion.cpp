@@ -77,7 +77,9 @@ std::vector<Expr> LayoutConversion::forwardShape(const std::vector<Expr>& shape)
   std::vector<Expr> extents = map_.apply(last);
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     const Expr& output = map_.outputs[axis];
-    extents[axis] = output.op() == Op::FloorMod ? output[1] : Facts().simplify(extents[axis] + 1);
+    const bool cycles = anyNode(output, [](const Expr& node) { return node.op() == Op::FloorMod; });
+    extents[axis] =
+        cycles ? intImm(Facts().bounds(output).high + 1, kInt64) : Facts().simplify(extents[axis] + 1);
   }
   return extents;
 }

@@ -37,7 +37,7 @@ def schedule(sch):
             "CHECK-SCHEDULED: parallel",
             "pattern-mismatch",
         ),
-        (MATMUL + SCHEDULE, "CHECK-LOWERED-NOT: block", "CHECK-LOWERED-NOT: range", "pattern-mismatch"),
+        (MATMUL + SCHEDULE, "CHECK-LOWERED-NOT: block", "CHECK-LOWERED-NOT: for", "pattern-mismatch"),
         (MATMUL + SCHEDULE, "CHECK-LLVM: <4 x float>", "CHECK-LLVM-COUNT-999: load", "pattern-mismatch"),
         (MATMUL + SCHEDULE, "CHECK-ASM: xmm", "CHECK-ASM: {{(}}", "pattern-mismatch"),
         (RACE, "EXPECT-ERROR: parallel-race", "EXPECT-ERROR: other", "parallel-race"),
