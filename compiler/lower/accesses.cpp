@@ -1,5 +1,7 @@
 #include "tirc/compiler/lower/accesses.h"
 
+#include <algorithm>
+
 #include "tirc/compiler/lower/loops.h"
 #include "tirc/ir/build.h"
 
@@ -78,7 +80,14 @@ std::vector<Buffer> writtenBuffers(const Stmt& stmt) {
 BufferSet aliasedBuffers(const Function& function) {
   BufferSet buffers;
   bool hasVectorIndex = false;
-  walk(function.body, [&](const Stmt& stmt) {
+
+  std::vector<DeclBuffer> outermost;
+  Stmt body = function.body;
+  for (; body.as<DeclBuffer>() || body.as<Allocate>();
+       forEachChild(Stmt(body), [&](const Stmt& child) { body = child; })) {
+    if (body.as<DeclBuffer>()) outermost.push_back(body.to<DeclBuffer>());
+  }
+  walk(body, [&](const Stmt& stmt) {
     if (const auto* alias = stmt.as<DeclBuffer>()) buffers.insert({alias->view, alias->source});
   });
   walkExprs(function.body, [&](const Expr& node) {
@@ -86,6 +95,19 @@ BufferSet aliasedBuffers(const Function& function) {
     if (node.op() == Op::AddressOf) buffers.insert(node[0].as<Load>()->buffer);
     hasVectorIndex = hasVectorIndex || node.op() == Op::Ramp;
   });
+  // A view of a parameter at the top of the function, such as flattening makes, may be its only name.
+  BufferSet accessed;
+  if (!outermost.empty())
+    forEachAccess(body, [&](const Element& element, bool /*isWrite*/) { accessed.insert(element.buffer); });
+  for (const DeclBuffer& alias : outermost) {
+    auto shares = [&](const DeclBuffer& other) {
+      return other.source == alias.source || other.source == alias.view;
+    };
+    if (!parameterIndex(function, alias.source) || accessed.contains(alias.source) ||
+        buffers.contains(alias.source) || std::count_if(outermost.begin(), outermost.end(), shares) > 1) {
+      buffers.insert({alias.view, alias.source});
+    }
+  }
   if (hasVectorIndex) addOverrunBuffers(Facts(function), function.body, buffers);
   return buffers;
 }

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "tirc/compiler/lower/loops.h"
+#include "tirc/compiler/lower/accesses.h"
 #include "tirc/ir/analysis/reduction.h"
 #include "tirc/ir/build.h"
 
@@ -43,19 +43,26 @@ std::optional<NarrowProduct> matchNarrowProduct(const Facts& facts, const Stmt& 
   return NarrowProduct{*store, left, right};
 }
 
-std::optional<NarrowProduct> matchDotLoop(const Facts& facts, const For& loop) {
-  const auto* lanes = loop.body.as<For>();
-  if (loop.loopKind != LoopKind::Unrolled || !isTileLoop(loop) || *loop.extent.constant() < 2 || !lanes ||
-      lanes->loopKind != LoopKind::Vectorized || !isTileLoop(*lanes)) {
+std::optional<DotLoop> matchDotLoop(const Facts& facts, const For& loop) {
+  if (loop.loopKind != LoopKind::Unrolled || !isTileLoop(loop) || *loop.extent.constant() < 2)
+    return std::nullopt;
+  std::vector<Buffer> written = writtenBuffers(loop.body);
+  if (written.size() != 1 || !written.front()->type.isInteger()) return std::nullopt;
+  Descent tile = descend(loop.body, written);
+  auto isPlain = [](const Stmt& part) { return part.as<For>() || part.as<If>() || part.as<Store>(); };
+  const auto* store = tile.site().as<Store>();
+  if (!store || !llvm::all_of(tile.path, isPlain) || tile.loops.empty() ||
+      tile.loops.back().loopKind != LoopKind::Vectorized) {
     return std::nullopt;
   }
+  auto moves = [&](const For& any) {
+    return llvm::any_of(store->indices, [&](const Expr& index) { return uses(index, any.var); });
+  };
+  auto isRow = [&](const For& inner) { return isTileLoop(inner) && moves(inner); };
+  if (moves(loop) || !llvm::all_of(llvm::drop_end(tile.loops), isRow)) return std::nullopt;
   std::optional<NarrowProduct> product =
-      matchNarrowProduct(facts.with(loop).with(*lanes), asGuarded(lanes->body).body);
-  if (!product ||
-      llvm::any_of(product->store.indices, [&](const Expr& index) { return uses(index, loop.var); })) {
-    return std::nullopt;
-  }
-  return product;
+      matchNarrowProduct(within(facts.with(loop), domainOf(tile.loops)), tile.site());
+  return product ? std::optional(DotLoop{*product, std::move(tile)}) : std::nullopt;
 }
 
 }  // namespace tirc::lower

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tirc/ir/arith/facts.h"
+#include "tirc/compiler/lower/loops.h"
 
 namespace tirc::lower {
 
@@ -17,7 +17,12 @@ struct NarrowProduct {
 };
 std::optional<NarrowProduct> matchNarrowProduct(const Facts& facts, const Stmt& stmt);
 
-/// An unrolled loop directly around a vectorized one, whose iterations add products to the same elements.
-std::optional<NarrowProduct> matchDotLoop(const Facts& facts, const For& loop);
+/// A short loop around a tile, whose iterations add narrow products to the same elements of it.
+struct DotLoop {
+  NarrowProduct product;
+  /// From the loop's body down to the store.
+  Descent tile;
+};
+std::optional<DotLoop> matchDotLoop(const Facts& facts, const For& loop);
 
 }  // namespace tirc::lower

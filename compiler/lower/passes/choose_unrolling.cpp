@@ -1,7 +1,7 @@
 // Short loops around straight-line code are unrolled, asked or not: a tile can live in registers only if its
 // indices are constants. Unrolling that would only cost compile time is not done, even when it is asked for.
 
-#include "tirc/compiler/lower/loops.h"
+#include "tirc/compiler/lower/dot.h"
 #include "tirc/compiler/lower/passes.h"
 
 namespace tirc::lower {
@@ -11,10 +11,16 @@ namespace {
 constexpr int64_t kMaxRequestedSize = 2048;
 constexpr int64_t kMaxPragmaSize = 64;
 constexpr int64_t kMaxScalarSize = 9;
+/// A loop this short over the terms of a dot product becomes one instruction.
+constexpr int64_t kMaxDotTerms = 4;
 
 int64_t sizeLimit(const For& loop, const Machine& machine) {
   if (loop.loopKind == LoopKind::Unrolled) return kMaxRequestedSize;
   if (loop.loopKind != LoopKind::Serial || containsRolledLoop(loop.body)) return 0;
+  if (loop.extent.constant() <= kMaxDotTerms &&
+      matchDotLoop(Facts(), withKind(loop, LoopKind::Unrolled).to<For>())) {
+    return kMaxRequestedSize;
+  }
   bool hasVectors = anyStmt(loop.body, [](const Stmt& stmt) {
     return (stmt.as<For>() && stmt.to<For>().loopKind == LoopKind::Vectorized) ||
            (stmt.as<Store>() && stmt.to<Store>().value.type().isVector());

@@ -28,23 +28,22 @@ Expr operandLanes(const Expr& operand, const For& loop, int64_t first, int count
 
 Stmt formDots(const Facts& facts, const Stmt& stmt) {
   const auto* loop = stmt.as<For>();
-  std::optional<NarrowProduct> product = loop ? matchDotLoop(facts, *loop) : std::nullopt;
-  Expr guard = product ? asGuarded(loop->body.to<For>().body).condition : Expr();
-  if (!product || uses(guard, loop->var)) {
+  std::optional<DotLoop> dot = loop ? matchDotLoop(facts, *loop) : std::nullopt;
+  if (!dot || uses(allOf(dot->tile.guards), loop->var)) {
     return mapChildren(facts, stmt,
                        [](const Facts& inner, const Stmt& child) { return formDots(inner, child); });
   }
-
-  Store store = product->store;
+  const NarrowProduct& product = dot->product;
+  Store store = product.store;
   store.value = load(store.buffer, store.indices);
   int64_t extent = *loop->extent.constant();
-  for (int64_t first = 0; first < extent; first += product->terms()) {
-    int count = extent - first <= 2 ? 2 : product->terms();
+  for (int64_t first = 0; first < extent; first += product.terms()) {
+    int count = extent - first <= 2 ? 2 : product.terms();
     store.value = call(Op::WideningDot, store.value.type(),
-                       {store.value, operandLanes(product->left, *loop, first, count),
-                        operandLanes(product->right, *loop, first, count)});
+                       {store.value, operandLanes(product.left, *loop, first, count),
+                        operandLanes(product.right, *loop, first, count)});
   }
-  return withBody(loop->body.to<For>(), guardedBy(guard, store));
+  return replaceAt(dot->tile.path, store);
 }
 
 }  // namespace

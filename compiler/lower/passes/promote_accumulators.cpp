@@ -243,22 +243,22 @@ class Promoter {
     return static_cast<bool>(isInjective(facts, mapping));
   }
 
-  /// Whether a lane that is turned off in one repeat is off in all.
-  static bool hasSteadyLanes(const Tile& tile) {
-    std::vector<Var> lanes;
-    for (const For& loop : tile.loops) {
-      if (loop.loopKind == LoopKind::Vectorized) lanes.push_back(loop.var);
-    }
-    return llvm::none_of(tile.descent.guards, [&](const Expr& guard) {
-      return usesAny(guard, lanes) && usesAny(guard, tile.repeats);
-    });
+  /// Whether a lane that is off in one repeat is off in all, and is not written back either.
+  static bool hasSteadyLanes(const Tile& tile, const std::vector<Expr>& writtenWhere) {
+    auto isSteady = [&](const For& loop) {
+      return loop.loopKind != LoopKind::Vectorized ||
+             llvm::all_of(tile.descent.guards, [&](const Expr& guard) {
+               return !uses(guard, loop.var) || hasEqual(writtenWhere, guard);
+             });
+    };
+    return llvm::all_of(tile.loops, isSteady);
   }
 
   static Element makeAccumulator(const Tile& tile, bool isSteady) {
     BufferNode fields{.name = tile.element.buffer->name + "_acc",
                       .type = tile.element.buffer->type,
                       .span = tile.element.buffer->span};
-    fields.scope = !tile.partials.empty() ? kPartialScope : isSteady ? kTileScope : kStackScope;
+    fields.scope = isSteady && tile.partials.empty() ? kTileScope : kPartialScope;
     std::vector<Expr> indices;
     for (const For& loop : llvm::concat<const For>(tile.loops, tile.partials)) {
       fields.shape.push_back(loop.extent);
@@ -273,12 +273,8 @@ class Promoter {
   }
 
   static Promotion promote(const Tile& tile, const std::optional<Fill>& fill) {
-    bool isSteady = hasSteadyLanes(tile) && (!fill || fill->guards.size() == tile.guards.size() ||
-                                             llvm::none_of(tile.guards, [&](const Expr& guard) {
-                                               return !hasEqual(fill->guards, guard) &&
-                                                      usesAny(guard, variablesOf(tile.loops));
-                                             }));
-    Element accumulator = makeAccumulator(tile, isSteady);
+    const std::vector<Expr>& guards = fill ? fill->guards : tile.guards;
+    Element accumulator = makeAccumulator(tile, hasSteadyLanes(tile, guards));
     Expr held = load(accumulator.buffer, accumulator.indices);
     auto hold = [&](const Expr& value) { return Store{accumulator.buffer, accumulator.indices, value}; };
 
@@ -302,7 +298,6 @@ class Promoter {
                                  tile.update->apply(tile.update->stores, {combinePartials(tile, held)}));
       return promotion;
     }
-    const std::vector<Expr>& guards = fill ? fill->guards : tile.guards;
     Stmt copyIn = copyNest(tile.loops, guards, hold(load(tile.element.buffer, tile.element.indices)));
     Stmt filled = fill ? copyNest(tile.loops, guards, hold(fill->value)) : copyIn;
     promotion.before = fill && fill->condition ? If{fill->condition, filled, copyIn} : filled;
