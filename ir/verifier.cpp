@@ -217,7 +217,7 @@ void Verifier::check(const Expr& expr) {
 void Verifier::checkCall(const Expr& expr) {
   const OpInfo& info = opInfo(expr.op());
   if (info.arity >= 0 && static_cast<size_t>(info.arity) != expr.operands().size()) {
-    fail(error("bad-arguments", "`{}` takes {} operands, but has {}", info.name, info.arity,
+    fail(error("bad-argument", "`{}` takes {} operands, but has {}", info.name, info.arity,
                expr.operands().size()));
   }
   if (!typesAgree(expr)) {

@@ -53,14 +53,14 @@ std::vector<PassInfo> loweringPasses() {
 
 Function lowerFunction(const Function& function, const Machine& machine, const LowerOptions& options) {
   size_t end = options.stopAfter.empty() ? kPipeline.size() : positionOf(options.stopAfter) + 1;
-  return runPasses(function, 0, end, machine, options.remarks);
+  return runPasses(function, std::min(positionOf("check"), end - 1), end, machine, options.remarks);
 }
 
 Function runPass(std::string_view name, const Function& function, const Machine& machine, Remarks* remarks) {
   size_t position = positionOf(name);
   size_t prerequisites = std::min(position, positionOf("remove-blocks") + 1);
-  return runPasses(runPasses(function, 0, prerequisites, machine, remarks), position, position + 1, machine,
-                   remarks);
+  return runPasses(runPasses(function, positionOf("check"), prerequisites, machine, remarks), position,
+                   position + 1, machine, remarks);
 }
 
 }  // namespace tirc

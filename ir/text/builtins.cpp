@@ -20,7 +20,7 @@ struct Use {
 
   size_t size() const { return call.positionalCount(); }
   const Value& operator[](size_t index) const {
-    if (index >= size()) throw error("bad-arguments", "`{}` needs at least {} arguments", name, index + 1);
+    if (index >= size()) throw error("bad-argument", "`{}` needs at least {} arguments", name, index + 1);
     return call.arguments[index].value;
   }
   /// An argument that may be given by position or by name, or not at all.
@@ -52,7 +52,7 @@ Value range(const Use& use) {
   int64_t start = use.size() > 1 ? use[0].toInteger() : 0;
   int64_t stop = use[use.size() > 1 ? 1 : 0].toInteger();
   int64_t step = use.size() > 2 ? use[2].toInteger() : 1;
-  if (step == 0) throw error("bad-arguments", "a range's step cannot be zero");
+  if (step == 0) throw error("bad-argument", "a range's step cannot be zero");
   double length = (static_cast<double>(stop) - static_cast<double>(start)) / static_cast<double>(step);
   use.call.evaluator.spend(static_cast<int64_t>(std::clamp<double>(length, 0, kMaxSteps + 1)));
   std::vector<Value> items;
@@ -66,7 +66,7 @@ Value extreme(const Use& use) {
   std::vector<Value> items = use.size() == 1 ? use.items(0) : std::vector<Value>();
   for (size_t index = 0; use.size() > 1 && index < use.size(); ++index) items.push_back(use[index]);
   if (items.empty() && use.call.keyword("default")) return *use.call.keyword("default");
-  if (items.empty()) throw error("bad-arguments", "`{}` needs at least one value", use.name);
+  if (items.empty()) throw error("bad-argument", "`{}` needs at least one value", use.name);
   bool isMin = use.name == "min";
   Value best = items.front();
   for (const Value& item : std::span(items).subspan(1)) {
@@ -317,7 +317,7 @@ Value stringMethod(llvm::StringRef text, const Use& use) {
     for (const Value& item : use.items(0)) parts.push_back(item.toString());
   } else {
     llvm::StringRef separator = use.size() == 0 ? llvm::StringRef(" ") : use[0].toString();
-    if (separator.empty()) throw error("bad-arguments", "`{}` cannot look for an empty string", use.name);
+    if (separator.empty()) throw error("bad-argument", "`{}` cannot look for an empty string", use.name);
     for (llvm::StringRef part : llvm::split(text, separator)) parts.push_back(part.str());
   }
   use.call.evaluator.spend(static_cast<int64_t>(parts.size() * (1 + glue.size() / 32)));

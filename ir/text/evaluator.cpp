@@ -355,8 +355,7 @@ Value Evaluator::evaluateConditional(const Node& node) {
 }
 
 Value Evaluator::evaluateComprehension(const Node& node) {
-  bool makesDict = node[0].kind == Syntax::Dict && node[0].span.begin == node.span.begin;
-  Value result = makesDict ? Value{std::make_shared<Dict>()} : makeList({});
+  Value result = node.integer != 0 ? Value{std::make_shared<Dict>()} : makeList({});
   Inside inner(*this);
   generate(node, 1, result);
   return result;

@@ -325,7 +325,7 @@ std::string_view ExprPrinter::calleeOf(const Expr& expr) const {
     case Op::LoadMatrix:
       return release >= 27 ? "ptx_legacy.ldmatrix" : release >= 25 ? "ptx.ldmatrix_legacy" : "ptx_ldmatrix";
     case Op::MmaStore:
-      return release >= 27 ? "cuda.mma_store_legacy" : release >= 25 ? "mma_store_legacy" : "mma_store";
+      return release >= 26 ? "cuda.mma_store_legacy" : release >= 25 ? "mma_store_legacy" : "mma_store";
     case Op::Unknown: return expr.as<Call>()->name;
     default: return opInfo(expr.op()).name;
   }
@@ -348,7 +348,7 @@ bool ExprPrinter::printSpecial(const Expr& expr) {
     out += "T.let(";
     printList(expr.operands());
     out += ')';
-  } else if (expr.op() == Op::Cast && isOldest() && !laneOf(expr[0]).operands().empty()) {
+  } else if (expr.op() == Op::Cast && isOldest()) {
     out += "T.cast(";
     print(expr[0]);
     out += ", ";

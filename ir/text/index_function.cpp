@@ -20,7 +20,7 @@ std::vector<Var> indexVariables(const Closure& closure, const std::vector<DType>
   std::span<const Node* const> parameters = closure.parameters();
   size_t named = std::ranges::count_if(parameters, isIndexParameter);
   if (isOpen ? named > types.size() : named != types.size()) {
-    throw error("bad-arguments", "the function takes {} indices, but there are {}", named, types.size())
+    throw error("bad-argument", "the function takes {} indices, but there are {}", named, types.size())
         .at({closure.source, closure.function.span});
   }
   auto rest = std::ranges::find(parameters, 1, &Node::integer);

@@ -97,7 +97,7 @@ std::string interpolate(std::string_view pattern, const Value& operand) {
     text += pattern.substr(0, sign);
     size_t end = pattern.find_first_not_of("0123456789.", sign + 1);
     if (end == std::string_view::npos || (pattern[end] != '%' && used == values.size())) {
-      throw error("bad-arguments", "the string has more `%` fields than there are values");
+      throw error("bad-argument", "the string has more `%` fields than there are values");
     }
     text += pattern[end] == '%' ? "%" : formatValue(values[used++], pattern.substr(sign + 1, end - sign));
     pattern.remove_prefix(end + 1);

@@ -252,7 +252,7 @@ const Node* SyntaxParser::braced() {
   Mark start = mark();
   take();
   bool isSet = false;
-  const Node* generated = nullptr;
+  Node* generated = nullptr;
   while (!accept("}")) {
     const Node* key = accept("**") ? nullptr : starredExpression();
     isSet = isSet || (key && !at(":"));
@@ -262,10 +262,12 @@ const Node* SyntaxParser::braced() {
     if (!accept(",") && !at("}")) failExpecting("`,` or `}`");
   }
   const Node* literal = close(isSet ? Syntax::Other : Syntax::Dict, start, "a set");
-  return generated && !isSet ? generated : literal;
+  if (!generated || isSet) return literal;
+  generated->integer = 1;
+  return generated;
 }
 
-const Node* SyntaxParser::comprehension(const Node* element, uint32_t begin) {
+Node* SyntaxParser::comprehension(const Node* element, uint32_t begin) {
   Mark start = markAfter(element, begin);
   while (at("for")) {
     Level level(*this);

@@ -138,11 +138,11 @@ Value Reader::remap(std::string_view name, const Call& call) {
   const std::string& kinds = given[0]->value.toString();
   std::vector<Expr> loops = toIndices(given[1]->value);
   if (kinds.size() != loops.size()) {
-    throw error("bad-arguments", "\"{}\" has {} letters, but there are {} loop variables", kinds,
-                kinds.size(), loops.size());
+    throw error("bad-argument", "\"{}\" has {} letters, but there are {} loop variables", kinds, kinds.size(),
+                loops.size());
   }
   if (kinds.find_first_not_of("SR") != std::string::npos) {
-    throw error("bad-arguments", "each letter must be S, for spatial, or R, for reduce")
+    throw error("bad-argument", "each letter must be S, for spatial, or R, for reduce")
         .at(locate(given[0]->span));
   }
   std::vector<Value> iterators;
@@ -150,7 +150,7 @@ Value Reader::remap(std::string_view name, const Call& call) {
     auto known =
         loops[index].as<VarNode>() ? draft_->ranges.find(Var::from(loops[index])) : draft_->ranges.end();
     if (known == draft_->ranges.end()) {
-      throw error("bad-arguments", "`T.axis.remap` takes loop variables, and `{}` is not one",
+      throw error("bad-argument", "`T.axis.remap` takes loop variables, and `{}` is not one",
                   toText(loops[index]))
           .at(locate(given[1]->span))
           .help("write `T.axis.spatial(extent, value)` or `T.axis.reduce(extent, value)`");

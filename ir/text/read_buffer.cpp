@@ -103,7 +103,7 @@ Reader::BufferFields Reader::readBufferFields(std::string_view name, const Call&
   fields.hasShape = has(0);
   fields.hasType = has(1);
   fields.hasScope = has(5);
-  if (!fields.hasShape && leading.empty()) throw error("bad-arguments", "`T.{}` needs a shape", name);
+  if (!fields.hasShape && leading.empty()) throw error("bad-argument", "`T.{}` needs a shape", name);
   for (const Value& extent : has(0) ? items(0) : std::vector<Value>())
     node.shape.push_back(sizeFrom(extent, kInt32, false));
   DType sizeType = node.shape.empty() ? kInt32 : node.shape.front().type();
@@ -173,7 +173,7 @@ Buffer Reader::bindParameter(const Expr& handle, BufferFields fields) {
     throw error("declared-twice", "`{}` is already matched to the buffer `{}`", param->var.name(),
                 param->buffer->name);
   }
-  if (!fields.hasShape) throw error("bad-arguments", "matching a parameter needs the argument `shape`");
+  if (!fields.hasShape) throw error("bad-argument", "matching a parameter needs the argument `shape`");
   param->buffer = makeBuffer(std::move(fields), true, 0);
   return param->buffer;
 }
@@ -260,7 +260,7 @@ Value Reader::allocateFlat(std::string_view name, const Call& call) {
   allocate(buffer);
   std::vector<Value> elements = isConstant ? itemsOf(given[0]->value) : std::vector<Value>();
   if (isConstant && !buffer->shape[0].is(static_cast<int64_t>(elements.size()))) {
-    throw error("bad-arguments", "the extents do not multiply to {}, the number of values", elements.size());
+    throw error("bad-argument", "the extents do not multiply to {}, the number of values", elements.size());
   }
   for (size_t index = 0; index < elements.size(); ++index) {
     store({tirc::load(buffer, {intImm(static_cast<int64_t>(index))})}, elements[index], call.location.span);

@@ -50,7 +50,7 @@ Value Reader::loopHeader(std::string_view name, const Call& call) {
     if (argument && argument->value.isNone() && &argument != given.data()) argument = nullptr;
   }
   if (isThread && !given[2] && given[1] && given[1]->value.as<std::string>()) std::swap(given[1], given[2]);
-  if (isThread && !given[2]) throw error("bad-arguments", "`T.thread_binding` needs the argument `thread`");
+  if (isThread && !given[2]) throw error("bad-argument", "`T.thread_binding` needs the argument `thread`");
 
   auto header = std::make_shared<LoopHeader>();
   Range range =
@@ -60,7 +60,7 @@ Value Reader::loopHeader(std::string_view name, const Call& call) {
     header->thread = given[2]->value.toString();
   } else if (given[2] && given[2]->value.integer() != 1) {
     header->step = convert({toIndex(given[2]->value)}, header->ranges[0].min.type());
-    if (header->step.is(0)) throw error("bad-arguments", "a loop's step cannot be zero");
+    if (header->step.is(0)) throw error("bad-argument", "a loop's step cannot be zero");
   }
   if (given[3]) header->annotations = toAnnotations(given[3]->value);
   bool isUnrolled = name == "unroll" || (given[5] && given[5]->value.as<bool>() && given[5]->value.toBool());

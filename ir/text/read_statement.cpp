@@ -366,7 +366,7 @@ Value Reader::storeCall(std::string_view name, const Call& call) {
   std::vector<Value> given;
   if (name == "masked_store") {
     if (call.positionalCount() < 3)
-      throw error("bad-arguments", "`T.masked_store` takes a buffer, a value, indices and a mask");
+      throw error("bad-argument", "`T.masked_store` takes a buffer, a value, indices and a mask");
     std::vector<Value> indices;
     for (size_t index = 2; index + 1 < call.arguments.size(); ++index)
       indices.push_back(call.arguments[index].value);

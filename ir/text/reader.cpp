@@ -299,7 +299,7 @@ void Reader::readSignature(const Node& definition) {
       scope_->set(parameter.text, {*buffer});
       return;
     }
-    if (annotation.isSymbol("T.Buffer")) throw error("bad-arguments", "`T.Buffer` needs a shape");
+    if (annotation.isSymbol("T.Buffer")) throw error("bad-argument", "`T.Buffer` needs a shape");
     params[index].var =
         Var(name, annotation.as<Expr>() ? annotation.as<Expr>()->type() : annotation.toType());
     scope_->set(parameter.text, {Expr(params[index].var)});

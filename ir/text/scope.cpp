@@ -104,7 +104,7 @@ std::shared_ptr<Scope> Closure::enter(const Call& call, std::shared_ptr<Scope> o
     if (parameter.integer != 0) continue;
     const Argument* argument = given[slot++];
     if (!argument && !parameter.children[1]) {
-      throw error("bad-arguments", "`{}` needs the argument `{}`", name, parameter.text);
+      throw error("bad-argument", "`{}` needs the argument `{}`", name, parameter.text);
     }
     inner->set(parameter.text, argument ? argument->value : defaults.sequence()->items[index]);
   }

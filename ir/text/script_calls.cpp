@@ -37,7 +37,7 @@ struct Use {
   /// The type, which is the argument at `position` unless `dtype=` gave it.
   DType takeType(size_t position = 0) {
     if (type) return *type;
-    if (position >= call.positionalCount()) throw error("bad-arguments", "`T.{}` needs a dtype", name);
+    if (position >= call.positionalCount()) throw error("bad-argument", "`T.{}` needs a dtype", name);
     type = call.arguments[position].value.toType();
     call.arguments.erase(call.arguments.begin() + static_cast<ptrdiff_t>(position));
     return *type;
@@ -48,7 +48,7 @@ struct Use {
     std::vector<Expr> result;
     for (const Argument& argument : call.arguments) {
       if (!argument.keyword.empty()) {
-        throw error("bad-arguments", "tirc takes the arguments of `T.{}` by position only", name)
+        throw error("bad-argument", "tirc takes the arguments of `T.{}` by position only", name)
             .at({call.location.source, argument.span});
       }
       const auto* buffer = argument.value.as<Buffer>();
@@ -128,7 +128,7 @@ Expr maskedLoad(Use& use) {
   use.takeType();
   std::vector<Argument>& given = use.call.arguments;
   if (given.size() < 3 || !given.front().value.as<Buffer>()) {
-    throw error("bad-arguments", "`T.masked_load` takes a dtype, a buffer, its indices and a mask");
+    throw error("bad-argument", "`T.masked_load` takes a dtype, a buffer, its indices and a mask");
   }
   std::vector<Expr> indices;
   for (size_t index = 1; index + 1 < given.size(); ++index) indices.push_back(toIndex(given[index].value));
@@ -146,7 +146,7 @@ Expr bufferLoad(Use& use) {
 Expr callIntrinsic(Use& use) {
   DType type = use.takeType();
   std::vector<Expr> operands = use.operands();
-  if (operands.empty()) throw error("bad-arguments", "`T.call_intrin` needs the intrinsic's name");
+  if (operands.empty()) throw error("bad-argument", "`T.call_intrin` needs the intrinsic's name");
   std::string_view name = llvm::StringRef(use.call.arguments[0].value.toString()).split('.').second;
   if (!findOp(name)) {
     operands.insert(operands.begin(), stringImm(type.name()));

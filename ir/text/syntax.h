@@ -41,7 +41,7 @@ enum class Syntax : uint8_t {
   Chain,          ///< the Binary comparisons of `a < b < c`, which share their middle operands
   Conditional,    ///< condition, then, otherwise
   Lambda,         ///< List of Parameter, body
-  Comprehension,  ///< element, then Clause nodes; a dict's element is a Dict of one entry
+  Comprehension,  ///< element, Clause nodes; `integer` is 1 for a dict, whose element is a Dict
   Clause,         ///< target, iterable, conditions
   Parameter,      ///< annotation?, default?; `text`; `integer` counts its stars
 

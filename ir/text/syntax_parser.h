@@ -73,7 +73,7 @@ class SyntaxParser {
   const Node* atom();
   const Node* bracketed();
   const Node* braced();
-  const Node* comprehension(const Node* element, uint32_t begin);
+  Node* comprehension(const Node* element, uint32_t begin);
   const Node* parameters(std::string_view closer);
   /// Null for the `/` that ends the positional-only parameters.
   template <bool kTakesAnnotation>

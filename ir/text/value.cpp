@@ -104,6 +104,8 @@ AttrValue attributeFrom(const Value& held, WalkLimit& limit, int depth) {
   if (const auto* integer = value.as<int64_t>()) return {*integer};
   if (const auto* real = value.as<double>()) return {*real};
   if (const auto* text = value.as<std::string>()) return {*text};
+  // An annotation may outlive the buffer that it mentions, so it keeps only the name.
+  if (const auto* buffer = value.as<Buffer>()) return {(*buffer)->name};
   if (const auto* expr = value.as<Expr>()) {
     return expr->as<StringImm>() ? AttrValue{expr->as<StringImm>()->value} : AttrValue{*expr};
   }
@@ -318,20 +320,20 @@ std::vector<const Argument*> Call::bind(std::string_view callee, const std::vect
     }
     Location where{location.source, argument.span ? argument.span : location.span};
     if (slot < names.size()) {
-      throw error("bad-arguments", "`{}` is given `{}` twice", callee, argument.keyword).at(where);
+      throw error("bad-argument", "`{}` is given `{}` twice", callee, argument.keyword).at(where);
     }
     if (argument.keyword.empty()) {
-      throw error("bad-arguments", "`{}` takes at most {} arguments, but is given {}", callee, names.size(),
+      throw error("bad-argument", "`{}` takes at most {} arguments, but is given {}", callee, names.size(),
                   positionalCount())
           .at(where);
     }
-    throw error("bad-arguments", "`{}` has no argument `{}`", callee, argument.keyword)
+    throw error("bad-argument", "`{}` has no argument `{}`", callee, argument.keyword)
         .at(where)
         .help(suggestName(argument.keyword, {names.begin(), names.end()}))
         .note(names.empty() ? "" : "its arguments are " + llvm::join(names, ", "));
   }
   for (size_t slot = 0; slot < required; ++slot) {
-    if (!bound[slot]) throw error("bad-arguments", "`{}` needs the argument `{}`", callee, names[slot]);
+    if (!bound[slot]) throw error("bad-argument", "`{}` needs the argument `{}`", callee, names[slot]);
   }
   return bound;
 }
