@@ -1,4 +1,5 @@
 find_package(Catch2 REQUIRED)
+find_package(CLI11 REQUIRED)
 
 add_library(tirc_test_main STATIC support/main.cpp)
 target_include_directories(tirc_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -39,3 +40,10 @@ include(${PROJECT_SOURCE_DIR}/cmake/add_kernel.cmake)
 add_library(outside_objects OBJECT package/main.cpp)
 tirc_add_kernel(outside_objects package/scale.tir NAME triple)
 target_link_libraries(outside_objects PRIVATE tirc::compiler)
+
+file(GLOB property_sources CONFIGURE_DEPENDS property/*.cpp)
+add_executable(property_test ${property_sources})
+target_link_libraries(property_test PRIVATE tirc::compiler CLI11::CLI11)
+target_compile_options(property_test PRIVATE -O0)
+tirc_enable_warnings(property_test)
+add_test(NAME property COMMAND property_test)
