@@ -1,5 +1,6 @@
 #include "checks.h"
 
+#include "tirc/compiler/io/files.h"
 #include "tirc/compiler/lower/lower.h"
 #include "tirc/ir/equality.h"
 #include "tirc/ir/text/printer.h"
@@ -24,7 +25,6 @@ auto during(std::string_view stage, Action action) {
   }
 }
 
-Source sourceOf(std::string text) { return std::make_shared<const SourceFile>(SourceFile{"<step>", std::move(text)}); }
 
 void requireSame(std::string_view stage, const Function& expected, Callback<Function()> make) {
   std::string difference = firstDifference(expected, during(stage, make));
@@ -77,7 +77,7 @@ bool Trial::apply(const std::string& step) {
       return true;
     }
     try {
-      applySchedule(next, sourceOf(step));
+      applySchedule(next, textSource("<step>", step));
       return true;
     } catch (const Error&) {
       return false;
@@ -97,7 +97,7 @@ void Trial::finish() const {
   for (auto* write : {traceToJson, traceToPython}) {
     requireSame(write == traceToJson ? "JSON trace" : "Python trace", function(), [&] {
       Schedule replayed(original_);
-      applySchedule(replayed, sourceOf(write(schedule_.trace(), {dialect})));
+      applySchedule(replayed, textSource("<step>", write(schedule_.trace(), {dialect})));
       return replayed.function();
     });
   }

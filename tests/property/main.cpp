@@ -1,7 +1,7 @@
 // Applies random steps, legal or not, to random kernels. Whatever tirc accepts must keep the values, survive
 // printing and replay, and compile. Cases run in a child process, so that a crash or a hang is reported too.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
