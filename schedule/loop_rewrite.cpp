@@ -11,6 +11,7 @@ namespace {
 // These bound the recursion and the work of everything that later walks the program.
 constexpr size_t kMaxDepth = 400;
 constexpr size_t kMaxBindingNodes = 2000;
+constexpr size_t kMaxKeptNodes = 200;
 
 class BindingSimplifier {
  public:
@@ -34,7 +35,7 @@ class BindingSimplifier {
     }
     if (const auto* block = stmt.as<Block>()) {
       Block copy = *block;
-      for (BlockIter& iter : copy.iters) iter.binding = simplify(iter.binding, facts);
+      for (BlockIter& iter : copy.iters) iter.binding = simplifyBinding(iter.binding, facts);
       if (copy.predicate) copy.predicate = simplify(copy.predicate, facts);
       if (copy.predicate.is(1)) copy.predicate = {};
       return copy;
@@ -43,6 +44,22 @@ class BindingSimplifier {
   }
 
  private:
+  /// Which loops a binding mentions decides the loops that rfactor and decompose_reduction make, and saved
+  /// traces count on TVM's. So `(a * 2 + b) // 12` stays as it is, although it equals `a // 6`.
+  static Expr simplifyBinding(const Expr& binding, const Facts& facts) {
+    Expr result = simplify(binding, facts);
+    if (result.same(binding) || binding.get()->size > kMaxKeptNodes) return result;
+    VarMap<Expr> constants;
+    bool losesLoop = false;
+    for (const Var& var : variablesOf(binding)) {
+      if (uses(result, var)) continue;
+      Expr value = facts.simplify(var);
+      if (value.constant()) constants[var] = value;
+      losesLoop = losesLoop || !value.constant();
+    }
+    return losesLoop ? substitute(binding, constants) : result;
+  }
+
   static Expr simplify(const Expr& expr, const Facts& facts) {
     if (expr.constant()) return expr;
     Expr result = facts.simplify(expr);
@@ -116,15 +133,6 @@ std::optional<size_t> inferredFactor(const std::vector<IntArg>& factors, std::st
     if (!value) inferred = index;
   }
   return inferred;
-}
-
-Stmt nestOf(const std::vector<For>& loops, Stmt body) {
-  for (size_t index = loops.size(); index-- > 0;) {
-    For loop = loops[index];
-    loop.body = std::move(body);
-    body = std::move(loop);
-  }
-  return body;
 }
 
 Stmt simplifyBindings(const Function& function, const Path& path, const Stmt& nest, bool preserveUnitIters) {

@@ -26,7 +26,4 @@ std::optional<size_t> inferredFactor(const std::vector<IntArg>& factors, std::st
 /// predicates of its nearest blocks simplified. A loop of extent 1 leaves them unless `preserveUnitIters`.
 Stmt simplifyBindings(const Function& function, const Path& path, const Stmt& nest, bool preserveUnitIters);
 
-/// Copies of `loops`, outermost first, around `body`.
-Stmt nestOf(const std::vector<For>& loops, Stmt body);
-
 }  // namespace tirc

@@ -62,12 +62,13 @@ void Bind::apply(Edit& edit) const {
     throw error("bad-argument", "`{}` is not a thread axis, such as blockIdx.x, threadIdx.y or vthread.z", threadAxis)
         .help(suggestName(threadAxis, axes));
   }
-  Path path = setKind(edit, loop, LoopKind::ThreadBinding, threadAxis);
-  // The threads of one GPU block can reduce together.
-  if (auto conflict = findCarriedDependence(edit.function, path, threadAxis.starts_with("threadIdx"))) {
+  // The threads of one GPU block can reduce together, as the lanes of a vector can.
+  Path path = setKind(edit, loop, threadAxis.starts_with("threadIdx") ? LoopKind::Vectorized : LoopKind::Parallel);
+  if (auto conflict = findKindViolation(edit.function, path)) {
     throw refuse(edit, *conflict,
                  error("parallel-race", "the loop cannot be bound to {}: {}", threadAxis, whyDependent(path, *conflict)));
   }
+  setKind(edit, loop, LoopKind::ThreadBinding, threadAxis);
 }
 
 }  // namespace tirc

@@ -5,6 +5,7 @@
 #include "tirc/ir/analysis/dependence.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/loop_rewrite.h"
+#include "tirc/schedule/primitives/block_nest.h"
 
 namespace tirc {
 namespace {
@@ -100,7 +101,11 @@ std::optional<Conflict> findReversal(const Function& function, const Part& first
 
 /// The accesses of `stmt`, were it to stand in place of the path's last statement.
 Accesses accessesAt(const Function& function, Path path, const Stmt& stmt) {
-  path.back() = stmt;
+  Stmt replacement = stmt;
+  for (size_t index = path.size(); index-- > 0;) {
+    Stmt parent = index > 0 ? replaceAt({path[index - 1], path[index]}, replacement) : Stmt{};
+    path[index] = std::exchange(replacement, parent);
+  }
   return collectAccesses(function, path);
 }
 
@@ -112,7 +117,7 @@ void requireOrderKept(const Edit& edit, const Path& parent, const std::vector<Pi
   for (size_t position = first.position; position <= last.position; ++position) {
     size_t rank = std::ranges::find(pieces, position, &Piece::position) - pieces.begin();
     parts.push_back(rank == pieces.size() ? Part{accessesAt(edit.function, parent, siblings[position]), position}
-                                          : Part{accessesAt(edit.function, parent, nestOf(merged, bodies[rank])),
+                                          : Part{accessesAt(edit.function, parent, wrapInLoops(merged, bodies[rank])),
                                                  pieces.back().position, rank});
   }
   size_t outerDepth = contextOf(edit.function, parent).nest.loops.size();
@@ -160,7 +165,7 @@ LoopRef Merge::apply(Edit& edit) const {
   // As in TVM, the merged nest stands where the last one that is listed stood.
   std::vector<Stmt> siblings = parent.back().to<Seq>().stmts;
   for (const Piece& piece : pieces) siblings[piece.position] = {};
-  siblings[pieces.back().position] = nestOf(merged, sequence(bodies));
+  siblings[pieces.back().position] = wrapInLoops(merged, sequence(bodies));
   edit.replace(parent, sequence(std::move(siblings)));
   return {merged.back().id};
 }

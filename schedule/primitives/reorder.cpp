@@ -7,6 +7,7 @@
 
 #include "tirc/ir/analysis/dependence.h"
 #include "tirc/schedule/loop_rewrite.h"
+#include "tirc/schedule/primitives/block_nest.h"
 
 namespace tirc {
 namespace {
@@ -99,7 +100,7 @@ void Reorder::apply(Edit& edit) const {
 
   std::vector<For> reordered;
   for (const Stmt& loop : after) reordered.push_back(loop.to<For>());
-  edit.replace(path, nestOf(reordered, before.back().to<For>().body));
+  edit.replace(path, wrapInLoops(reordered, before.back().to<For>().body));
 }
 
 void ReorderBlockIterVar::apply(Edit& edit) const {

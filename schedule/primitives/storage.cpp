@@ -84,7 +84,6 @@ void StorageAlign::apply(Edit& edit) const {
 }
 
 void UnsafeSetDType::apply(Edit& edit) const {
-  edit.keepsLoopKindsLegal = true;
   Path path = edit.pathTo(block);
   const Buffer& old = buffer.buffer;
   std::optional<DType> stored = DType::parse(type);

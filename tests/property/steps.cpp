@@ -27,9 +27,7 @@ class StepWriter {
       if (stmt.as<Block>() && !stmt.same(function.body)) blocks_.push_back(stmt);
     });
     focus_ = random.pick(blocks_);
-    // The steps for reductions would seldom meet one otherwise.
-    bool wantsReduction = method == "rfactor" || method.find("reduction") != std::string_view::npos;
-    for (int tries = 0; wantsReduction && !block().init && tries < 4; ++tries) focus_ = random.pick(blocks_);
+    for (int tries = 0; tries < 4 && !isPromising(); ++tries) focus_ = random.pick(blocks_);
   }
 
   std::string write(const std::vector<Field>& fields) {
@@ -40,12 +38,27 @@ class StepWriter {
       if (value.empty()) continue;
       arguments.push_back(field.flags & Field::Variadic ? value : format("{}={}", field.name, value));
     }
-    return format("sch.{}({})", method_, fmt::join(arguments, ", "));
+    std::string call = format("sch.{}({})", method_, fmt::join(arguments, ", "));
+    if (method_ == "rolling_buffer" && random_.percent(70)) {
+      return format("sch.compute_at({}, {}); {}", blockText(focus_), loopText(neighbour(1), random_.between(0, 1)), call);
+    }
+    if (method_ != "unannotate") return call;
+    return format("sch.annotate({}, ann_val=1); {}", fmt::join(arguments, ", "), call);
   }
 
  private:
   const Block& block() const { return focus_.to<Block>(); }
   Path pathTo(const Stmt& stmt) const { return findPath(function_.body, stmt.id()); }
+
+  /// Whether the focus is the kind of block that the step is for, which some steps would seldom meet by chance.
+  bool isPromising() const {
+    if (method_ == "rfactor" || method_.find("reduction") != std::string_view::npos) return bool{block().init};
+    if (method_ == "tensorize") return block().name == "Z";
+    if (method_.starts_with("reverse_") || method_ == "cache_inplace") return !focus_.same(blocks_.front());
+    if (method_.starts_with("compute_") || method_ == "rolling_buffer") return !focus_.same(blocks_.back());
+    const auto* store = block().body.as<Store>();
+    return method_ != "decompose_padding" || (store && store->value.op() == Op::IfThenElse);
+  }
 
   std::string blockText(const Stmt& stmt) const {
     const std::string& name = stmt.to<Block>().name;
@@ -249,7 +262,7 @@ class StepWriter {
 }  // namespace
 
 const Primitive& randomPrimitive(Random& random) {
-  if (random.percent(45)) return random.pick(allPrimitives());
+  if (random.percent(50)) return random.pick(allPrimitives());
   return *findPrimitiveByMethod(random.oneOf(
       {"split", "split", "split", "fuse", "reorder", "reorder", "parallel", "vectorize", "vectorize", "unroll",
        "compute_at", "compute_at", "compute_at", "reverse_compute_at", "reverse_compute_at", "compute_inline",
