@@ -8,6 +8,8 @@ target_compile_definitions(tirc PRIVATE TIRC_VERSION="${PROJECT_VERSION}" TIRC_L
 tirc_enable_warnings(tirc)
 # Start-up is most of a short command. A fixed address spares LLVM's tables their relocations.
 set_target_properties(tirc PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-target_link_options(tirc PRIVATE -no-pie LINKER:--gc-sections,--as-needed)
+set(linker_script ${CMAKE_CURRENT_SOURCE_DIR}/command/deferred_init.ld)
+set_target_properties(tirc PROPERTIES LINK_DEPENDS ${linker_script})
+target_link_options(tirc PRIVATE -no-pie LINKER:-T,${linker_script})
 # CLI11 takes far longer to optimise than to run.
 set_source_files_properties(command/command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)

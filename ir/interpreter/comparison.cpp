@@ -116,10 +116,14 @@ class Comparer {
     std::sort(axes.begin(), axes.end(), [&](size_t a, size_t b) {
       return std::pair(array.shape[a], a) < std::pair(array.shape[b], b);
     });
-    for (size_t i = 0; i < axes.size(); ++i) {
-      std::vector<bool>& marked = marks[axes[i]];
+    auto weights = static_cast<double>(axes.size() + 1);
+    for (const size_t axis : axes) {
+      std::vector<bool>& marked = marks[axis];
       const auto extent = static_cast<double>(marked.size());
-      const double share = std::min(extent, std::pow(size, 1.0 / static_cast<double>(axes.size() - i)));
+      // The last axis counts double, because its neighbours are the lanes of a vector and share their inputs.
+      const double weight = axis + 1 == axes.size() ? 2 : 1;
+      const double share = std::min(extent, std::pow(size, weight / weights));
+      weights -= weight;
       size = std::max(1.0, size / share);
       if (share == extent) marked.assign(marked.size(), true);
       marked.front() = marked.back() = true;

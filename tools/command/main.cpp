@@ -8,6 +8,11 @@
 #include "request.h"
 #include "tirc/compiler/io/files.h"
 
+// From deferred_init.ld.
+using Constructor = void (*)();
+extern "C" const Constructor tircDeferredBegin[];
+extern "C" const Constructor tircDeferredEnd[];
+
 namespace tirc::command {
 namespace {
 
@@ -44,10 +49,20 @@ ExitStatus report(const Error& refusal) {
   return report(refusal.diagnostic().render(usesColour(STDERR_FILENO)), ExitStatus::Refused);
 }
 
+ExitStatus carryOut(const Request& request) {
+  const bool onlyPrintsTir = request.command == formatCommand || request.command == scheduleCommand ||
+                             request.command == lowerCommand;
+  if (!onlyPrintsTir) {
+    for (const Constructor* construct = tircDeferredBegin; construct != tircDeferredEnd; ++construct)
+      (*construct)();
+  }
+  return request.command(request);
+}
+
 ExitStatus execute(int argc, char** argv) {
   try {
     const std::variant<Request, std::string> parsed = parseCommandLine(argc, argv);
-    if (const auto* request = std::get_if<Request>(&parsed)) return request->command(*request);
+    if (const auto* request = std::get_if<Request>(&parsed)) return carryOut(*request);
     writeFile("-", std::get<std::string>(parsed));
     return ExitStatus::Done;
   } catch (const UsageError& mistake) {
