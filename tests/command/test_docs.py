@@ -20,23 +20,23 @@ ROWS = Counter(re.findall(r"^\| `([a-z0-9-]+)` \|", (ROOT / "docs/diagnostics.md
 
 def test_every_diagnostic_has_one_row():
     assert len(CODES) > 20
-    assert sorted(code for code in CODES if ROWS[code] != 1) == []
+    assert " ".join(sorted(code for code in CODES if ROWS[code] != 1)) == ""
 
 
 def test_no_row_is_stale():
-    assert sorted(code for code in ROWS if f'"{code}"' not in SOURCES) == []
+    assert " ".join(sorted(code for code in ROWS if f'"{code}"' not in SOURCES)) == ""
 
 
 def test_every_diagnostic_is_named_by_a_test():
     named = set(re.findall(r'(?:EXPECT-ERROR: |error\[|")([a-z0-9-]+)(?=[\s\]"])', text_of("tests")))
-    assert sorted((CODES | set(ROWS)) - named) == []
+    assert " ".join(sorted((CODES | set(ROWS)) - named)) == ""
 
 
 def test_every_option_is_in_the_manual():
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/checking.md").read_text()
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     options = set(re.findall(r"-l ([a-z-]+)", tirc("completion", "fish")))
     assert len(options) > 20
-    assert sorted(option for option in options if f"--{option}" not in manual) == []
+    assert " ".join(sorted(option for option in options if f"--{option}" not in manual)) == ""
 
 
 def test_the_tutorial_runs_in_an_empty_folder():
