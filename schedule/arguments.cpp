@@ -105,7 +105,7 @@ class BufferLookup {
 Expr padValueAs(DType type, const Expr& value) {
   if (value.op() == Op::Undef) return call(Op::Undef, type, {});
   bool fits = value.type() == kInt32 && value.constant() &&
-              (type.isFloat() || wrapToType(*value.constant(), type.element()) == *value.constant());
+              !type.isFloat() && wrapToType(*value.constant(), type.element()) == *value.constant();
   bool isPlainFloat = value.type() == kFloat32 && value.as<FloatImm>() && type.isFloat();
   return fits || isPlainFloat ? cast(type, value) : value;
 }

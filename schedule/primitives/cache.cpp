@@ -57,6 +57,11 @@ bool isWhole(const Box& box, const Buffer& buffer) {
   });
 }
 
+/// A predicate on a block inside this one narrows what it reads, which its own list need not show.
+bool hasGuardedChild(const Stmt& block) {
+  return llvm::any_of(childBlocks(block), [](const Stmt& child) { return child.to<Block>().predicate || hasGuardedChild(child); });
+}
+
 /// The readers that see the same contents as the step's block: those between two writers.
 std::vector<size_t> readersBeside(const BufferScope& scope) {
   const auto& members = scope.members();
@@ -137,7 +142,7 @@ BlockRef CacheRead::apply(Edit& edit) const {
   std::vector<size_t> users = consumers.empty() ? readersBeside(blocks) : blocks.findConsumers(consumers);
   const Function& function = edit.function;
   Site site = users.empty() ? blocks.end() : blocks.siteForReading(users.front());
-  Staging staging = stageRead(function, blocks, site, users, scope, false);
+  Staging staging = stageRead(function, blocks, site, users, scope, hasGuardedChild(blocks.path().back()));
   std::optional<Conflict> hazard = findStagingHazard(function, staging);
   if (hazard) {
     // The buffer changes while it is being read, or more is read than was written: copy closer to the

@@ -10,6 +10,12 @@
 namespace tirc {
 namespace {
 
+Domain renamedElements(const Padding& padding, std::string_view prefix) {
+  Domain elements = padding.elements;
+  for (VarRange& axis : elements) axis.var = Var(std::string(prefix) + axis.var.name(), axis.var.type());
+  return elements;
+}
+
 /// Rebuilds the statements beneath loops that run over the old shape, giving null for any that would not do
 /// the same thing in the new order or that cannot run in the padding.
 class SweepRebuilder {
@@ -18,7 +24,7 @@ class SweepRebuilder {
       : old_(old),
         padding_(padding),
         swept_(std::move(swept)),
-        axes_(elementsOf(padding.buffer->shape, "axis")) {}
+        axes_(renamedElements(padding, "")) {}
 
   Stmt nest(const Stmt& body) const {
     Stmt result = rebuild(body, swept_, indicesOf(axes_));
@@ -131,7 +137,7 @@ Path lastWriterNest(const Function& function, const Access& write) {
 Stmt paddingBlock(const Padding& padding, std::string_view role,
                   Callback<void(Block&, const VarMap<Expr>&, const std::vector<Expr>&)> fill) {
   Block block{.name = fmt::format("buffer_{}_{}", padding.buffer->name, role)};
-  Domain iters = elementsOf(padding.buffer->shape, "v_axis");
+  Domain iters = renamedElements(padding, "v_");
   for (const VarRange& iter : iters)
     block.iters.push_back({iter.var, IterKind::Spatial, iter.range, iter.var});
   fill(block, valuesAt(padding.elements, indicesOf(iters)), indicesOf(iters));

@@ -42,7 +42,7 @@ std::optional<Copy> tileCopy(const Function& function, const Staging& staging, c
       copyGuard(within(factsAt(function, staging.host), domainOf(loops)), staging.buffer, indices, writes);
   if (!guard) return std::nullopt;
   Block block{.name = name, .body = wrapInLoops(loops, guardedBy(*guard, selfCopy(staging.buffer, indices)))};
-  block.annotations.set("auto_copy", {int64_t{1}});
+  block.annotations.set("auto_copy", {true});
   VarMap<Expr> iterators;
   std::vector<Expr> moving = indices;
   for (const For& loop : loops) moving.push_back(loop.extent);

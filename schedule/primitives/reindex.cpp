@@ -61,6 +61,17 @@ class Reindexing {
     if (side == Side::Read) scope_.requireReadOnly(scope_.self());
   }
 
+  /// Drops the iterators that cannot move the index, except for those of extent 1, which keep a dimension.
+  void simplifyIndex(const Facts& outside, Domain iterators) {
+    for (VarRange& axis : iterators) {
+      if (axis.range.extent.is(1)) axis.range.extent = axis.range.extent + 1;
+    }
+    for (Expr& index : index_) {
+      Expr simpler = within(outside, iterators).simplify(index);
+      if (variablesOf(simpler).size() < variablesOf(index).size()) index = simpler;
+    }
+  }
+
   const BufferScope& scope() const { return scope_; }
   const std::vector<Expr>& index() const { return index_; }
 
@@ -180,7 +191,9 @@ BlockRef ReIndex::apply(Edit& edit) const {
   Site site = reindexing.scope().sitesBefore(reindexing.scope().self()).front();
   if (!isRead) ++site.position;
   BlockNest nest = reindexing.nestAt(site);
-  Domain iterators = usedBy(requireIteratorDomain(edit, nest), reindexing.index());
+  Domain all = requireIteratorDomain(edit, nest);
+  reindexing.simplifyIndex(nest.outside, all);
+  Domain iterators = usedBy(all, reindexing.index());
   BufferNode cache{.name = source->name + "_reindex", .type = source->type, .scope = source->scope};
   std::vector<Expr> point;
   for (const auto& [var, range] : iterators) {

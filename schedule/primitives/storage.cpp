@@ -63,11 +63,12 @@ void StorageAlign::apply(Edit& edit) const {
                 axis);
   }
   if (factor <= 0) throw error("bad-alignment", "the factor must be positive, but is {}", factor);
+  if (offset < 0) throw error("bad-alignment", "the offset must not be negative, but is {}", offset);
   requireScratch(edit, path, buffer.buffer, "`cache_write` makes a scratch buffer, whose strides are free");
 
   int64_t dimension = floorMod(axis, rank);
   AttrValue entry{
-      std::vector<AttrValue>{{int64_t{buffer.index}}, {dimension}, {factor}, {floorMod(offset, factor)}}};
+      std::vector<AttrValue>{{int64_t{buffer.index}}, {dimension}, {factor}, {offset}}};
   std::vector<AttrValue> entries = alignmentsOf(edit, path.back());
   auto earlier = llvm::find_if(entries, [&](const AttrValue& other) {
     const auto& numbers = *other.as<std::vector<AttrValue>>();

@@ -84,11 +84,14 @@ class Relayout {
 
   /// Nothing if every new position holds an element. The padding's value is left null.
   std::optional<Padding> findPadding() const {
+    if (hasAsManyElements()) return std::nullopt;
     Padding padding{.buffer = buffer_, .elements = elementsOf(buffer_->shape, "axis")};
+    for (auto [element, output] : llvm::zip_equal(padding.elements, map_.outputs)) {
+      if (usesAny(output, map_.inputs) && output.as<VarNode>()) element.var = Var(Var::from(output).name(), type_);
+    }
     Facts facts = within(facts_, padding.elements);
     std::optional<Preimage> inverse = invert(facts, mapping_, indicesOf(padding.elements));
     if (!inverse) {
-      if (hasAsManyElements()) return std::nullopt;
       throw error("index-not-invertible", "cannot tell which positions of the new `{}` are padding",
                   old_->name)
           .help(
@@ -97,7 +100,10 @@ class Relayout {
     }
     Expr reached = unprovedPart(facts, inverse->condition);
     if (!reached) return std::nullopt;
-    padding.condition = facts.simplify(logicalNot(reached));
+    padding.condition = boolImm(false);
+    for (const Expr& part : conjuncts(reached)) {
+      padding.condition = either(padding.condition, part.op() == Op::Lt ? le(part[1], part[0]) : part.op() == Op::Le ? lt(part[1], part[0]) : logicalNot(part));
+    }
     padding.oldIndices = inverse->point;
     return padding;
   }
@@ -206,18 +212,12 @@ Expr padValueAt(const IndexMap& function, const Buffer& old, const Relayout& rel
     throw error("bad-pad-value", "the pad value must be one value, but its function gives {}",
                 function.outputs.size());
   }
-  if (!function.inputs.empty()) requireMapInputs(function, elements.size(), "new dimension");
-  Expr value =
-      function.inputs.empty() ? function.outputs.front() : function.apply(indicesOf(elements)).front();
+  requireMapInputs(function, elements.size(), "new dimension");
+  Expr value = function.apply(indicesOf(elements)).front();
   DType given = function.outputs.front().type();
-  if (value.op() == Op::Undef && (given.isVoid() || given == old->type))
-    return call(Op::Undef, old->type, {});
-  // Bare Python numbers, and arithmetic on the indices, have no type of their own.
-  bool isBareInteger = (given == kInt32 || given == kInt64) &&
-                       (old->type.isInteger() || old->type.isBool()) &&
-                       (!value.constant() || wrapToType(*value.constant(), old->type) == value.constant());
-  bool isBareFloat = value.as<FloatImm>() && given.bits >= 32 && old->type.isFloat();
-  if (given != old->type && !isBareInteger && !isBareFloat) {
+  // Arithmetic on the indices has whichever type they have.
+  bool isIndexArithmetic = usesAny(value, variablesOf(elements)) && given.isInteger() && old->type.isInteger();
+  if (given != old->type && !isIndexArithmetic) {
     throw error("bad-pad-value", "the pad value {} is {}, but `{}` holds {}", toText(value), given.name(),
                 old->name, old->type.name())
         .help(fmt::format("write it as `T.{}(...)`", old->type.name()));
@@ -277,7 +277,7 @@ void TransformLayout::apply(Edit& edit) const {
   relayout.requireInjective(assumeInjective);
   std::optional<size_t> parameter = parameterIndex(edit.function, old);
   std::optional<Padding> padding;
-  if (!assumeInjective && (parameter || padValue.function)) padding = relayout.findPadding();
+  if (!assumeInjective) padding = relayout.findPadding();
   PadValue recorded;
   if (padValue.function) {
     Domain elements = padding ? padding->elements : elementsOf(relayout.buffer()->shape, "axis");
@@ -287,11 +287,12 @@ void TransformLayout::apply(Edit& edit) const {
       recorded.function = IndexMap{variablesOf(elements), {value}};
     }
   } else if (padding) {
-    throw error("padding-needs-value", "the new shape ({}) of parameter `{}` has padding",
+    throw error("padding-needs-value", "the new shape ({}) of `{}` has padding",
                 toText(relayout.buffer()->shape), old->name)
         .note(fmt::format("the padding is where {}", toText(padding->condition)))
-        .help(fmt::format("say what it holds, such as `pad_value=T.{0}(0)` or `pad_value=T.undef(\"{0}\")`",
-                          old->type.name()));
+        .help(fmt::format("say what it holds, such as `pad_value=T.{}(0)` or `pad_value=T.undef()`",
+                          old->type.name()))
+        .help("or pass `assume_injective_transform=True` to leave it alone");
   }
 
   Stmt body = edit.function.body;
