@@ -126,7 +126,8 @@ class Search {
         const Stage& stage = *candidate.stage;
         const RegisterTile* tile = planner_.tileOf(stage);
         if (tile) grain = std::lcm(grain, tile->grain(own));
-        if (!tile && isContiguousSomewhere(stage, own) && !isPanelAxis(axis)) {
+        bool matters = 16 * pointsIn(stage.wholeBox()) > pointsIn(whole_);
+        if (!tile && matters && isContiguousSomewhere(stage, own) && !isPanelAxis(axis)) {
           grain =
               std::lcm(grain, std::max(machine_.cacheLineBytes, machine_.vectorBytes) / stage.narrowestBytes);
         }
@@ -279,13 +280,14 @@ class Search {
       }
       for (const Operand& input : stage.inputs) {
         bool isInside = isMemberResult(input.buffer, placements);
-        if (tile && !tile->isTransposed && input.motions[tile->vectorAxis].isUsed) {
+        // The outer of the register tile's loops sweeps the inputs that it does not move.
+        if (tile && input.motions[tile->vectorAxis].isUsed != tile->isTransposed) {
           double sweeps = sweepsOver(stage, *tile, input, box);
           double part = tile->reductionBlock == 0 ? 1
                                                   : static_cast<double>(tile->reductionBlock) /
                                                         static_cast<double>(box[tile->blockedAxis]);
           if (sweeps > 1) resident += input.bytesOver(box) * (isInside ? part - 1 : part);
-          reread += runs * (sweeps - 1) * input.bytesOver(box);
+          reread += std::max(runs * sweeps - (isInside ? 1 : runs), 0.0) * input.bytesOver(box);
         }
         if (isInside || std::count(fetched.begin(), fetched.end(), input.buffer) != 0) continue;
         fetched.push_back(input.buffer);

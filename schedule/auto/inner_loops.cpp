@@ -164,7 +164,8 @@ void emitMap(Planner& planner, const Stage& stage, AxisLoops loops, bool unrolls
   if (turning && turning != interleaved) lengthen(carver, planner.schedule, stage, *turning, square);
 
   bool isShort = stage.operations <= 8;
-  int64_t width = turning ? square
+  int64_t line = std::min(2 * square, machine.cacheLineBytes / stage.output().elementBytes());
+  int64_t width = turning ? (isShort && !interleaved ? std::max(line, square) : square)
                           : lanes * (stage.widestBytes > 2 * stage.narrowestBytes ? 1
                                      : isShort && !stage.hasConditions            ? 4
                                                                                   : 2);
@@ -176,9 +177,10 @@ void emitMap(Planner& planner, const Stage& stage, AxisLoops loops, bool unrolls
                 LoopKind::Unrolled);
   if (turning) {
     if (turning != interleaved) carver.take(*turning, square, LoopKind::Unrolled);
-    // The tiles that share cache lines follow one another.
-    int64_t perLine = machine.cacheLineBytes / machine.vectorBytes;
-    carver.take(across, perLine, LoopKind::Serial);
+    // A band of tiles uses whole cache lines of the input, and runs along the output, since stores that miss
+    // cost more than loads that do.
+    carver.take(*turning, machine.cacheLineBytes / machine.vectorBytes, LoopKind::Serial);
+    if (stage.output().motions[across].period == 0) carver.takeRest(across);
     carver.takeRest(*turning);
   }
   for (size_t axis : axes) {
@@ -199,6 +201,10 @@ std::optional<LoopRef> tileReduction(Planner& planner, const Stage& stage, const
   if (!combinesLanes) carver.take(tile.dotAxis, tile.dotTerms, LoopKind::Unrolled);
   carver.take(tile.vectorAxis, tile.width(), LoopKind::Vectorized);
   double instructions = tile.operations * static_cast<double>(tile.vectors);
+  if (tile.windowAxis) {
+    instructions *= static_cast<double>(carver.extent(*tile.windowAxis));
+    carver.takeRest(*tile.windowAxis, LoopKind::Unrolled);
+  }
   for (auto rows = tile.rows.rbegin(); rows != tile.rows.rend(); ++rows) {
     carver.take(rows->axis, rows->count, LoopKind::Unrolled);
     instructions *= static_cast<double>(rows->count);
@@ -213,6 +219,12 @@ std::optional<LoopRef> tileReduction(Planner& planner, const Stage& stage, const
       instructions = kMostInstructions;
       continue;
     }
+    // Copies that load the same elements for different rows would keep them all in registers at once.
+    auto overlaps = [&](const Operand& input) {
+      return !tile.rows.empty() && slideOf(input, tile.rows[0].axis, axis);
+    };
+    if (carver.has(axis) && std::any_of(stage.inputs.begin(), stage.inputs.end(), overlaps))
+      instructions = kMostInstructions;
     instructions *= static_cast<double>(carver.extent(axis));
     bool unrolls =
         instructions <= kMostInstructions && carver.constantExtent(axis) && axis != tile.vectorAxis;

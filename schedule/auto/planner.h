@@ -10,7 +10,7 @@
 namespace tirc::autos {
 
 /// Below this many cycles of work, waking another thread costs more than it saves.
-inline constexpr double kThreadCycles = 5000;
+inline constexpr double kThreadCycles = 10000;
 
 struct Planner {
   Schedule& schedule;

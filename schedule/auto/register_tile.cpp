@@ -190,6 +190,12 @@ class Search {
       stream.loads = std::min(2.0 * static_cast<double>(std::abs(motion.stride)) + 1, 3 * lanes);
     }
     stream.loads *= input.accesses;
+    if (std::optional<double> slide =
+            tile.windowAxis ? slideOf(input, tile.rows[0].axis, *tile.windowAxis) : std::nullopt) {
+      auto taps = static_cast<double>(whole_[*tile.windowAxis]);
+      auto rows = static_cast<double>(tile.rows[0].count);
+      stream.loads *= std::min((*slide * (rows - 1) + taps) / (rows * taps), 1.0);
+    }
     return stream;
   }
 
@@ -201,6 +207,15 @@ class Search {
       if (tile.rows.size() > 1) shortestSide = std::min(tile.rows[0].count, tile.rows[1].count);
     }
     int64_t temporaries = tile.operations > 2 ? 6 : tile.operations > 1 || !machine_.hasFma ? 2 : 1;
+    if (tile.windowAxis) {
+      int64_t held = 0;
+      for (const Operand& input : stage_.inputs) {
+        bool slides = slideOf(input, tile.rows[0].axis, *tile.windowAxis).has_value();
+        held += (whole_[*tile.windowAxis] - (slides ? 1 : 0)) *
+                (input.motions[tile.vectorAxis].isUsed ? tile.vectors : 1);
+      }
+      return accumulators + held + temporaries;
+    }
     return accumulators + (tile.rows.empty() ? 1 : shortestSide) + temporaries;
   }
 
@@ -255,6 +270,7 @@ class Search {
     }
     for (const RegisterTile::Rows& rows : tile.rows)
       cycles *= whole_[rows.axis] % rows.count != 0 ? 1.003 : 1;
+    cycles *= 1 + 0.001 * static_cast<double>(registersFor(tile));
     if (best_ && best_->first <= cycles) return;
     chooseReductionBlock(tile);
     best_ = {cycles, std::move(tile)};
@@ -274,8 +290,24 @@ class Search {
                        [&](const Operand& input) { return !input.motions[axis].isUsed; });
   }
 
+  bool slides(size_t rows, size_t reduced) const {
+    return isReduced(reduced) &&
+           std::any_of(stage_.inputs.begin(), stage_.inputs.end(),
+                       [&](const Operand& input) { return slideOf(input, rows, reduced); });
+  }
+
+  void searchWindows(RegisterTile tile) {
+    constexpr int64_t kMostTaps = 7;
+    for (size_t axis = 0; axis < whole_.size(); ++axis) {
+      if (axis == tile.vectorAxis || whole_[axis] > kMostTaps || !slides(tile.rows[0].axis, axis)) continue;
+      tile.windowAxis = axis;
+      consider(tile);
+    }
+  }
+
   void searchRows(RegisterTile& tile, size_t firstAxis) {
     consider(tile);
+    if (tile.rows.size() == 1 && tile.dotTerms == 1) searchWindows(tile);
     if (tile.rows.size() == (isReduced(tile.vectorAxis) ? 2 : 1)) return;
     for (size_t axis = whole_.size(); axis-- > firstAxis;) {
       if (axis == tile.vectorAxis || isReduced(axis)) continue;
@@ -319,6 +351,18 @@ double cyclesOverRows(const RegisterTile& tile, const Box& box, std::vector<int6
 }
 
 }  // namespace
+
+std::optional<double> slideOf(const Operand& input, size_t rows, size_t reduced) {
+  for (const Dimension& dimension : input.dimensions) {
+    auto scaleOf = [&](size_t axis) {
+      auto term = std::find_if(dimension.terms.begin(), dimension.terms.end(),
+                               [&](auto& t) { return t.axis == axis; });
+      return term == dimension.terms.end() ? 0 : term->scale;
+    };
+    if (scaleOf(rows) != 0 && scaleOf(reduced) != 0) return scaleOf(rows) / scaleOf(reduced);
+  }
+  return std::nullopt;
+}
 
 int64_t RegisterTile::grain(size_t axis) const {
   for (const Rows& unrolled : rows) {

@@ -29,6 +29,9 @@ struct RegisterTile {
   int64_t vectors = 1;
   /// Unrolled axes, each copy with accumulators of its own.
   std::vector<Rows> rows;
+  /// A short reduced axis that slides along the rows, as a filter's does. It is unrolled inside them, so that
+  /// neighbouring rows share their loads.
+  std::optional<size_t> windowAxis;
   /// With a dot instruction, each lane takes `dotTerms` adjacent values of `dotAxis` at once.
   size_t dotAxis = 0;
   int64_t dotTerms = 1;
@@ -61,6 +64,9 @@ double cyclesFor(const Stage& stage, const RegisterTile& tile, const Box& box, c
 /// it may be repacked ahead of time, for nothing.
 std::vector<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<bool>& isConstant,
                                             const Machine& machine);
+
+/// How far an input moves along a reduced axis when `rows` steps by one, if they index one dimension.
+std::optional<double> slideOf(const Operand& input, size_t rows, size_t reduced);
 
 std::string describe(const Stage& stage, const RegisterTile& tile);
 
