@@ -158,6 +158,17 @@ Expr unprovedPart(const Facts& facts, const Expr& condition) {
   return rest;
 }
 
+std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domain& domain, const std::vector<Expr>& conditions) {
+  Bounds bounds = relax(facts, expr, domain, conditions);
+  if (!bounds.low || !bounds.high) return std::nullopt;
+  // Where nothing is known, the bounds are those of the type.
+  Interval limits = Interval::of(expr.type());
+  Interval low = Interval::point(bounds.low.constant().value_or(0));
+  Interval high = Interval::point(bounds.high.constant().value_or(0));
+  if (low.low <= -limits.high || (high + -low).high >= limits.high) return std::nullopt;
+  return Range{cast(expr.type(), bounds.low), cast(expr.type(), facts.simplify(bounds.high - bounds.low + 1))};
+}
+
 std::optional<Domain> iteratorDomain(const BlockNest& nest) {
   Domain loops = domainOf(nest.loops);
   std::vector<Var> loopVars = variablesOf(loops);
@@ -167,9 +178,9 @@ std::optional<Domain> iteratorDomain(const BlockNest& nest) {
     Range range = iter.domain;
     if (usesAny(range.min, loopVars) || usesAny(range.extent, loopVars) ||
         !facts.prove(contains(range, iter.binding))) {
-      Bounds bounds = relax(nest.outside, iter.binding, loops, conjuncts(nest.block.predicate));
-      if (!bounds.low || !bounds.high) return std::nullopt;
-      range = {bounds.low, nest.outside.simplify(bounds.high - bounds.low + 1)};
+      std::optional<Range> found = rangeOver(nest.outside, iter.binding, loops, conjuncts(nest.block.predicate));
+      if (!found) return std::nullopt;
+      range = *found;
     }
     domain.push_back({iter.var, {cast(iter.var.type(), range.min), cast(iter.var.type(), range.extent)}});
   }

@@ -117,17 +117,20 @@ class Division {
       }
       Expr value = term.factor * term.coefficient;
       Expr part = nest_.outside.simplify(floorDiv(value, step));
+      for (size_t side = 0; value.op() == Op::Mul && side < 2; ++side) {
+        if (nest_.outside.provesEqual(value[side], step)) part = value[1 - side];
+      }
       if (!nest_.outside.provesEqual(part * step, value)) return {};
       quotient = quotient + part;
     }
     return quotient;
   }
 
-  Range rangeOver(const std::vector<For>& loops, const Facts& facts, const Expr& expr,
+  Range requireRange(const std::vector<For>& loops, const Facts& facts, const Expr& expr,
                   const std::vector<Expr>& conditions) const {
-    Bounds bounds = relax(facts, expr, domainOf(loops), conditions);
-    if (!bounds.low || !bounds.high) throw inseparable(expr);
-    return {cast(expr.type(), bounds.low), cast(expr.type(), facts.simplify(bounds.high - bounds.low + 1))};
+    std::optional<Range> range = rangeOver(facts, expr, domainOf(loops), conditions);
+    if (!range) throw inseparable(expr);
+    return *range;
   }
 
   void divideIterator(const BlockIter& iter, size_t position, bool preserveUnitIters,
@@ -136,11 +139,11 @@ class Division {
     if (usesAny(parts.dependent, outerVars_)) throw inseparable(iter.binding);
     std::vector<Expr> innerGuards = conjuncts(nest_.block.predicate);
     llvm::erase_if(innerGuards, [&](const Expr& guard) { return usesAny(guard, outerVars_); });
-    Range tile = rangeOver(nest_.loops, nest_.outside, parts.dependent, innerGuards);
+    Range tile = requireRange(nest_.loops, nest_.outside, parts.dependent, innerGuards);
     if (usesAny(tile.min, outerVars_) || usesAny(tile.extent, outerVars_)) {
       std::vector<For> all = outerLoops_;
       llvm::append_range(all, nest_.loops);
-      tile = rangeOver(all, scopeFacts(), parts.dependent, innerGuards);
+      tile = requireRange(all, scopeFacts(), parts.dependent, innerGuards);
     }
     Expr rest = parts.rest + tile.min;
     Expr step = tile.extent;
@@ -151,7 +154,7 @@ class Division {
       step = constantOf(1, rest.type());
     }
     BlockIter outer{Var(iter.var.name() + "_o", iter.var.type()), iter.kind,
-                    rangeOver(outerLoops_, scopeFacts(), binding, conjuncts(outerPredicate_)), binding};
+                    requireRange(outerLoops_, scopeFacts(), binding, conjuncts(outerPredicate_)), binding};
     if (position < outerIters_.size() && equal(outerIters_[position].binding, binding) &&
         outerIters_[position].kind == iter.kind) {
       outer = outerIters_[position];
@@ -217,11 +220,11 @@ class Division {
   std::vector<Offset> offsets_;
 };
 
-/// Widens the block's regions over its iterators, and merges them into `into` by buffer.
-void addRegions(const Facts& facts, const Block& block, const std::vector<Region>& regions,
-                std::vector<Region>& into) {
-  Domain domain;
-  for (const BlockIter& iter : block.iters) domain.push_back({iter.var, iter.domain});
+/// Widens the block's regions over its loops and iterators, and merges them into `into` by buffer.
+void addRegions(const BlockNest& inner, const std::vector<Region>& regions, std::vector<Region>& into) {
+  const Facts& facts = inner.outside;
+  Domain domain = domainOf(inner.loops);
+  for (const BlockIter& iter : inner.block.iters) domain.push_back({iter.var, iter.domain});
   for (const Region& region : regions) {
     auto known = llvm::find_if(into, [&](const Region& other) { return other.buffer == region.buffer; });
     Region widened = wholeRegion(region.buffer);
@@ -239,9 +242,9 @@ void addRegions(const Facts& facts, const Block& block, const std::vector<Region
   }
 }
 
-void addRegions(const Function& function, const Block& inner, Block& outer) {
-  addRegions(Facts(function), inner, inner.reads, outer.reads);
-  addRegions(Facts(function), inner, inner.writes, outer.writes);
+void addRegions(const BlockNest& inner, Block& outer) {
+  addRegions(inner, inner.block.reads, outer.reads);
+  addRegions(inner, inner.block.writes, outer.writes);
 }
 
 Stmt liftedInit(const Edit& edit, const BlockNest& nest, BlockNest inner, const Expr& starts,
@@ -272,7 +275,7 @@ BlockRef blockizeLoop(Edit& edit, const Path& path, bool preserveUnitIters) {
   Division division(edit, nest, outer.iters);
   outer.predicate = division.takeOuterPredicate();
   BlockNest inner = division.divide(preserveUnitIters, false);
-  addRegions(edit.function, inner.block, outer);
+  addRegions(inner, outer);
   if (nest.block.init) {
     outer.init = liftedInit(edit, nest, inner, division.translate(initCondition(nest.block)), outer);
     inner.block = withoutInit(std::move(inner.block));
@@ -326,7 +329,7 @@ BlockRef blockizeBlocks(Edit& edit, const std::vector<BlockRef>& blocks, bool pr
       throw notConsecutive(edit, path, "shares its loops with a statement that is not in the list");
     BlockNest inner =
         Division(edit, nest, outer.iters).divide(preserveUnitIters, static_cast<bool>(nest.block.init));
-    addRegions(edit.function, inner.block, outer);
+    addRegions(inner, outer);
     outer.name += nest.block.name + "_";
     nests.push_back(wrapInLoops(inner.loops, inner.block));
   }

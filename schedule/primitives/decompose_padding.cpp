@@ -60,7 +60,8 @@ void checkFillCanRise(const Edit& edit, const BlockNest& nest, const Padding& pa
   std::optional<Domain> domain = iteratorDomain(nest);
   Injectivity once = isInjective(
       nest.outside, {domainOf(nest.loops), nest.block.predicate, nest.overLoops(padding.store.indices)});
-  if (!once && (!domain || !isInjective(nest.outside, {*domain, {}, padding.store.indices}))) {
+  bool usesLoops = usesAny(padding.inside, variablesOf(domainOf(nest.loops))) || usesAny(padding.fill, variablesOf(domainOf(nest.loops)));
+  if (!once && (!domain || usesLoops || !isInjective(nest.outside, {*domain, {}, padding.store.indices}))) {
     throw refusal("different instances write one element")
         .at(edit.locate(nest.block.body))
         .note(once.collision);
@@ -88,13 +89,13 @@ Stmt interiorNest(const Edit& edit, const BlockNest& own, const Padding& padding
   Expr guard = both(block.predicate, own.overLoops(padding.inside));
   VarMap<Expr> iterValues;
   VarMap<Expr> loopValues;
+  std::vector<Expr> bounding = conjuncts(padding.inside);
+  llvm::erase_if(bounding, [&](const Expr& part) { return usesAny(part, variablesOf(domainOf(loops))); });
   Facts iterFacts(edit.function);
   for (BlockIter& iter : block.iters) {
-    Bounds bounds = domain ? relax(own.outside, iter.var, *domain, conjuncts(padding.inside)) : Bounds{};
-    if (!bounds.low || !bounds.high) continue;
-    Expr low = cast(iter.var.type(), bounds.low);
-    Expr extent = cast(iter.var.type(), own.outside.simplify(bounds.high - low + 1));
-    if (extent.constant() && *extent.constant() < 1) continue;
+    std::optional<Range> interior = domain ? rangeOver(own.outside, iter.var, *domain, bounding) : std::nullopt;
+    if (!interior || interior->extent.constant().value_or(1) < 1) continue;
+    const auto& [low, extent] = *interior;
     iterValues[iter.var] = iter.var + low;
     iter.domain = rangeOf(extent);
     auto loop = llvm::find_if(
@@ -107,7 +108,7 @@ Stmt interiorNest(const Edit& edit, const BlockNest& own, const Padding& padding
     loop->min = iter.domain.min;
     loop->extent = extent;
   }
-  block.body = substitute(block.body, iterValues);
+  block.body = substitute(substitute(block.body, iterValues), loopValues);
   block.body = rewriteExprs(block.body, [&](const Expr& expr) {
     const auto* read = expr.as<Load>();
     return read ? withOperands(expr, iterFacts.simplify(expr.operands())) : expr;
@@ -130,6 +131,9 @@ BlockRef DecomposePadding::apply(Edit& edit) const {
   Path path = edit.pathTo(block);
   BlockNest nest = nestFrom(edit, path, loop);
   Padding padding = matchPadding(edit, nest.block);
+  if (nest.facts().assuming(nest.block.predicate).prove(nest.overLoops(padding.inside))) {
+    throw error("not-a-padding", "block `{}` does not pad: its condition always holds", nest.block.name).at(edit.locate(nest.block.body));
+  }
   checkFillCanRise(edit, nest, padding);
 
   Block filler = withInferredRegions(withValue(nest.block, padding.store, padding.fill));

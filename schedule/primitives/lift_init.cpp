@@ -31,7 +31,10 @@ std::optional<Conflict> findOvertaken(const Function& function, const Accesses& 
   for (const Access& lifted : init) {
     for (const Access& other : beneath) {
       if ((!lifted.isWrite && !other.isWrite) || isReadOfUpdate(other)) continue;
-      if (auto conflict = findEarlierOverlap(function, other, lifted, depth)) return conflict;
+      // The statements of one instance of the init move together.
+      Access overtaken = other;
+      if (other.order >= init.front().order) overtaken.order = std::max(other.order, lifted.order);
+      if (auto conflict = findEarlierOverlap(function, overtaken, lifted, depth)) return conflict;
     }
   }
   return std::nullopt;
@@ -138,7 +141,9 @@ InitNest makeInitNest(const Edit& edit, const BlockNest& nest, const Expr& when,
                       std::string_view loopSuffix) {
   std::vector<For> kept;
   std::vector<For> dropped;
-  for (const For& loop : nest.loops) (nest.feedsSpatial(loop) ? kept : dropped).push_back(loop);
+  for (const For& loop : nest.loops) {
+ (nest.feedsSpatial(loop) || uses(nest.block.init, loop.var) ? kept : dropped).push_back(loop);
+}
   VarMap<Expr> values = firstIteration(dropped);
   Expr whenFirst = substitute(when, values);
   Expr inRange;

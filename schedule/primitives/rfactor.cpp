@@ -326,7 +326,7 @@ class Factoring {
                                    both(substitute(block_.predicate, firstIteration(gone)), allRun(gone)));
     std::vector<Expr> values;
     for (const Store& partial : partials_) values.push_back(load(partial.buffer, partial.indices));
-    block.init = substitute(block_.init, atStart);
+    block.init = substitute(substitute(block_.init, atStart), firstIteration(gone));
     block.body = tracksPositions_ ? combineInOrder(values) : update_.apply(update_.stores, values);
     if (tracksPositions_)
       block.init = sequence({block.init, storeAll({update_.stores.back()}, {starts_.back()})});
@@ -350,11 +350,11 @@ class Factoring {
     std::vector<For> around;
     for (const Stmt& loop : loopsAbove(edit.pathTo(LoopRef{factored.id}))) around.push_back(loop.to<For>());
     if (!usesAny(factored.extent, variablesOf(domainOf(around)))) return factored.extent;
-    Expr largest = relax(Facts(edit.function), factored.extent, domainOf(around)).high;
-    if (!largest)
+    std::optional<Range> extents = rangeOver(Facts(edit.function), factored.extent, domainOf(around));
+    if (!extents)
       throw cannotFactor(edit, reduction_, "its extent has no upper bound")
           .help("split the loop and factor the inner part");
-    return largest;
+    return Facts(edit.function).simplify(extents->min + extents->extent - 1);
   }
 
   /// Partial results that interleave would settle an argmax's ties in another order. One more accumulator

@@ -33,18 +33,28 @@ IterKind kindOf(const Edit& edit, const Block& block, const Domain& domain, cons
 std::vector<BlockIter> newIterators(const Edit& edit, const BlockNest& nest, const Mapping& map) {
   std::vector<BlockIter> iters;
   for (const Expr& output : map.results) {
-    Bounds bounds = output.type().isInteger() && !readsMemory(output)
-                        ? relax(nest.outside, output, map.domain)
-                        : Bounds{};
-    if (!bounds.low || !bounds.high) {
+    std::optional<Range> range = output.type().isInteger() && !readsMemory(output) ? rangeOver(nest.outside, output, map.domain) : std::nullopt;
+    if (!range) {
       throw badMap(edit, nest.block, fmt::format("`{}` is not an index with a known range", toText(output)));
     }
-    Range range{cast(output.type(), bounds.low),
-                cast(output.type(), nest.outside.simplify(bounds.high - bounds.low + 1))};
+    
     iters.push_back({Var(fmt::format("v{}", iters.size()), output.type()),
-                     kindOf(edit, nest.block, map.domain, output), range});
+                     kindOf(edit, nest.block, map.domain, output), *range});
   }
   return iters;
+}
+
+/// An injective map fills a box that holds its values and has as many points as its domain. This settles
+/// symbolic extents, where the inverse divides by a variable.
+bool haveSameVolume(const Facts& facts, const Domain& domain, const std::vector<BlockIter>& iters) {
+  Expr before = intImm(1, kInt64);
+  Expr after = before;
+  for (const VarRange& entry : domain) {
+    if (!facts.prove(le(0, entry.range.extent))) return false;
+    before = before * entry.range.extent;
+  }
+  for (const BlockIter& iter : iters) after = after * iter.domain.extent;
+  return facts.provesEqual(before, after);
 }
 
 /// Of two instances that meet in an element, the one that ran first still does.
@@ -119,7 +129,7 @@ void TransformBlockLayout::apply(Edit& edit) const {
         .note(isInjective(nest.outside, map).collision)
         .help("build the map from splits, fusions and permutations");
   }
-  if (Answer isOnto = facts.prove(inverse->condition); !isOnto) {
+  if (!haveSameVolume(nest.outside, *domain, iters) && !facts.prove(inverse->condition)) {
     throw badMap(edit, old, "some values of the new iterators would belong to no instance")
         .help("split by factors that divide the extents, or pad the block first");
   }

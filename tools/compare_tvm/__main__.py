@@ -75,7 +75,7 @@ class Comparison:
             return FAILED, "verify: " + verified.stderr.partition("\n")[0]
         replayed = trace.with_suffix(".replayed")
         if not replayed.exists() or replayed.read_text() != written.read_text():
-            if not oracle.replays_to(trace.parent, written, result):
+            if not oracle.replays_alike(trace, written):
                 return FAILED, "TVM does not replay the trace that tirc wrote"
             replayed.write_text(written.read_text())
         if difference := nests.difference(scheduled.stdout, result.read_text()):
@@ -89,7 +89,10 @@ class Comparison:
             if build == self.build or (keep_passes and outcome != FAILED):
                 return outcome, detail
         with tempfile.TemporaryDirectory() as scratch:
-            outcome, detail = self.compare(trace, Path(scratch))
+            try:
+                outcome, detail = self.compare(trace, Path(scratch))
+            except subprocess.CalledProcessError as failure:
+                outcome, detail = FAILED, failure.stderr.partition("\n")[0]
         record.write_text(json.dumps([self.build, outcome, detail]))
         return outcome, detail
 

@@ -69,9 +69,15 @@ def replay(group: Path, trace: Any) -> Any:
     return schedule.mod
 
 
-def replays_to(group: Path, trace: Path, result: Path) -> bool:
+def replays_alike(original: Path, written: Path) -> bool:
+    """Whether TVM makes the same program of a trace in the cache and of another."""
+
+    def result(trace: Path) -> str:
+        text: str = replay(original.parent, json.loads(trace.read_text())).script()
+        return text.replace('": True', '": 1')  # To tirc these are one annotation value.
+
     try:
-        return bool(replay(group, json.loads(trace.read_text())).script() == result.read_text())
+        return result(written) == result(original)
     except (RuntimeError, ValueError, TypeError):
         return False
 
