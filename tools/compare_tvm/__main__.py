@@ -55,7 +55,9 @@ class Comparison:
             return False
         positions = range(len(list(scratch.glob("in*.npy"))))
         files = [f"--{side}={p}={scratch}/{side}{p}.npy" for p in positions for side in ("in", "out")]
-        self.tirc("run", trace.with_name("kernel.tir"), "-s", "none", "--target", "interp", *files).check_returncode()
+        self.tirc(
+            "run", trace.with_name("kernel.tir"), "-s", "none", "--target", "interp", *files
+        ).check_returncode()
         for position in positions:
             got, wanted = np.load(scratch / f"tvm{position}.npy"), np.load(scratch / f"out{position}.npy")
             tolerance = TOLERANCE.get(wanted.dtype.name, 0)
@@ -65,7 +67,11 @@ class Comparison:
 
     def compare(self, trace: Path, scratch: Path) -> tuple[str, str]:
         """Returns the outcome, and what went wrong."""
-        kernel, result, written = trace.with_name("kernel.tir"), trace.with_suffix(".tir"), scratch / "trace.json"
+        kernel, result, written = (
+            trace.with_name("kernel.tir"),
+            trace.with_suffix(".tir"),
+            scratch / "trace.json",
+        )
         scheduled = self.tirc("schedule", kernel, "-s", trace, "--trace", written, "--trace-format", "tvm")
         if scheduled.returncode != 0:
             is_justified = scheduled.returncode == 1 and not self.tvm_is_right(trace, scratch)
@@ -98,14 +104,18 @@ class Comparison:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--tirc", type=Path, default=Path("build/bin/tirc"))
     parser.add_argument("--cache", type=Path, default=Path("build/compare_tvm"))
     parser.add_argument("--count", type=int, default=1000, help="how many traces")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after about this long")
     parser.add_argument("--draw-only", action="store_true", help="fill the cache without running tirc")
-    parser.add_argument("--failed-only", action="store_true", help="keep the passes of earlier builds of tirc")
+    parser.add_argument(
+        "--failed-only", action="store_true", help="keep the passes of earlier builds of tirc"
+    )
     options = parser.parse_args()
 
     deadline = time.monotonic() + options.seconds

@@ -49,7 +49,8 @@ def difference(text: str, wanted_text: str) -> str:
         return f"blocks {[name for name, _ in got]}, wanted {[name for name, _ in wanted]}"
     for (name, loops), (_, wanted_loops) in zip(got, wanted, strict=True):
         if len(loops) != len(wanted_loops) or any(
-            loop != other and (loop[0], None) != other for loop, other in zip(loops, wanted_loops, strict=True)
+            loop != other and (loop[0], None) != other
+            for loop, other in zip(loops, wanted_loops, strict=True)
         ):
             return f"loops around {name}: {loops}, wanted {wanted_loops}"
     return ""
