@@ -1,6 +1,6 @@
 #include "tirc/compiler/lower/accesses.h"
 
-#include <algorithm>
+#include <llvm/ADT/STLExtras.h>
 
 #include "tirc/compiler/lower/loops.h"
 #include "tirc/ir/build.h"
@@ -54,6 +54,16 @@ Stmt redirectAccesses(const Stmt& stmt, AccessRewriter redirect) {
   return rewrite(stmt, [&](const Stmt& inner) { return redirectOwnAccesses(inner, redirect); });
 }
 
+bool dependsOn(const std::vector<Expr>& indices, const Var& var) {
+  return llvm::any_of(indices, [&](const Expr& index) { return uses(index, var); });
+}
+
+bool allocates(const Stmt& stmt, const Buffer& buffer) {
+  return anyStmt(stmt, [&](const Stmt& inner) {
+    return inner.as<Allocate>() && llvm::is_contained(inner.to<Allocate>().buffers, buffer);
+  });
+}
+
 bool reads(const Expr& expr, const Buffer& buffer) {
   return anyNode(expr,
                  [&](const Expr& node) { return node.as<Load>() && node.as<Load>()->buffer == buffer; });
@@ -104,7 +114,7 @@ BufferSet aliasedBuffers(const Function& function) {
       return other.source == alias.source || other.source == alias.view;
     };
     if (!parameterIndex(function, alias.source) || accessed.contains(alias.source) ||
-        buffers.contains(alias.source) || std::count_if(outermost.begin(), outermost.end(), shares) > 1) {
+        buffers.contains(alias.source) || llvm::count_if(outermost, shares) > 1) {
       buffers.insert({alias.view, alias.source});
     }
   }

@@ -28,7 +28,9 @@ using AccessRewriter = Callback<Element(const Element&)>;
 Stmt redirectOwnAccesses(const Stmt& stmt, AccessRewriter redirect);
 Stmt redirectAccesses(const Stmt& stmt, AccessRewriter redirect);
 
+bool dependsOn(const std::vector<Expr>& indices, const Var& var);
 bool reads(const Expr& expr, const Buffer& buffer);
+bool allocates(const Stmt& stmt, const Buffer& buffer);
 bool touches(const Stmt& stmt, const Buffer& buffer);
 /// In order of first store.
 std::vector<Buffer> writtenBuffers(const Stmt& stmt);

@@ -49,15 +49,10 @@ std::optional<DotLoop> matchDotLoop(const Facts& facts, const For& loop) {
   std::vector<Buffer> written = writtenBuffers(loop.body);
   if (written.size() != 1 || !written.front()->type.isInteger()) return std::nullopt;
   Descent tile = descend(loop.body, written);
-  auto isPlain = [](const Stmt& part) { return part.as<For>() || part.as<If>() || part.as<Store>(); };
-  const auto* store = tile.site().as<Store>();
-  if (!store || !llvm::all_of(tile.path, isPlain) || tile.loops.empty() ||
-      tile.loops.back().loopKind != LoopKind::Vectorized) {
+  if (!tile.isPerfect() || tile.loops.empty() || tile.loops.back().loopKind != LoopKind::Vectorized) {
     return std::nullopt;
   }
-  auto moves = [&](const For& any) {
-    return llvm::any_of(store->indices, [&](const Expr& index) { return uses(index, any.var); });
-  };
+  auto moves = [&](const For& any) { return dependsOn(tile.site().to<Store>().indices, any.var); };
   auto isRow = [&](const For& inner) { return isTileLoop(inner) && moves(inner); };
   if (moves(loop) || !llvm::all_of(llvm::drop_end(tile.loops), isRow)) return std::nullopt;
   std::optional<NarrowProduct> product =

@@ -55,7 +55,7 @@ std::optional<LanePattern> asLanePattern(const Facts& facts, const Expr& index, 
 }
 
 std::optional<int64_t> constantStride(const Facts& facts, const Element& element, const Var& var) {
-  if (llvm::none_of(element.indices, [&](const Expr& index) { return uses(index, var); })) return 0;
+  if (!dependsOn(element.indices, var)) return 0;
   std::optional<Strided> strided = asStrided(facts, flatIndex(element, kInt64), var);
   return strided ? strided->stride.constant() : std::nullopt;
 }

@@ -169,6 +169,11 @@ Stmt simplify(const Facts& facts, const Stmt& stmt) {
   return result;
 }
 
+bool Descent::isPerfect() const {
+  return site().as<Store>() &&
+         llvm::all_of(llvm::drop_end(path), [](const Stmt& part) { return part.as<For>() || part.as<If>(); });
+}
+
 Descent descend(const Stmt& stmt, const std::vector<Buffer>& buffers) {
   Descent descent{.path = {stmt}};
   auto isPlain = [&](const Expr& expr) { return !readsMemory(expr) && !usesAny(expr, descent.bindings); };

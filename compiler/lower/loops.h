@@ -54,6 +54,8 @@ struct Descent {
   Path path;
 
   const Stmt& site() const { return path.back(); }
+  /// Whether there are only loops and guards around one store.
+  bool isPerfect() const;
 };
 Descent descend(const Stmt& stmt, const std::vector<Buffer>& buffers);
 

@@ -9,7 +9,7 @@ namespace {
 
 /// All are sizes in statements.
 constexpr int64_t kMaxRequestedSize = 2048;
-constexpr int64_t kMaxPragmaSize = 64;
+constexpr int64_t kMaxPragmaSize = 32;
 constexpr int64_t kMaxScalarSize = 9;
 /// A loop this short over the terms of a dot product becomes one instruction.
 constexpr int64_t kMaxDotTerms = 4;

@@ -17,8 +17,14 @@ constexpr int64_t kMinExtent = 4;
 constexpr int64_t kMinReductionExtent = 16;
 /// The iterations that a thread takes at a time from a parallel loop that is also vectorized.
 constexpr int64_t kParallelChunk = 64;
+constexpr int64_t kChunksPerThread = 4;
 /// A number of lanes at which to try out an index that divides the loop's variable.
 constexpr int kTrialLanes = 8;
+
+/// A vectorized loop so short that a loop around it makes better use of the lanes.
+bool isStubbyVector(const For& loop) {
+  return loop.loopKind == LoopKind::Vectorized && loop.extent.constant().value_or(kMinExtent) < kMinExtent;
+}
 
 class VectorLoopFinder {
  public:
@@ -32,13 +38,17 @@ class VectorLoopFinder {
     const auto* loop = result.as<For>();
     if (!loop || loop->loopKind == LoopKind::Unrolled || !isCandidate(facts.with(*loop), *loop))
       return result;
-    return loop->loopKind == LoopKind::Parallel ? inChunks(*loop) : withKind(*loop, LoopKind::Vectorized);
+    For chosen = *loop;
+    chosen.body = rewrite(loop->body, [](const Stmt& inner) {
+      return inner.as<For>() && isStubbyVector(inner.to<For>())
+                 ? withKind(inner.to<For>(), LoopKind::Unrolled)
+                 : inner;
+    });
+    return loop->loopKind == LoopKind::Parallel ? inChunks(chosen) : withKind(chosen, LoopKind::Vectorized);
   }
 
  private:
-  Stmt inChunks(const For& loop) const {
-    if (loop.extent.constant().value_or(Interval::kInfinity) < kParallelChunk * 4 * machine_.threads)
-      return loop;
+  static Stmt inChunks(const For& loop) {
     Var chunk(loop.var.name() + "_chunk", loop.var.type());
     Var lane(loop.var.name(), loop.var.type());
     Expr value = chunk * kParallelChunk + lane;
@@ -50,8 +60,9 @@ class VectorLoopFinder {
   bool hasPlainStatements(const For& loop) const {
     bool isPlain = !anyStmt(loop.body, [&](const Stmt& stmt) {
       if (const auto* inner = stmt.as<For>()) {
-        return inner->loopKind == LoopKind::Vectorized || inner->loopKind == LoopKind::Parallel ||
-               uses(inner->extent, loop.var) || readsMemory(inner->extent);
+        return (inner->loopKind == LoopKind::Vectorized && !isStubbyVector(*inner)) ||
+               inner->loopKind == LoopKind::Parallel || uses(inner->extent, loop.var) ||
+               readsMemory(inner->extent);
       }
       return !stmt.as<Store>() && !stmt.as<Seq>() && !stmt.as<If>() && !stmt.as<Let>() &&
              !stmt.as<Allocate>();
@@ -68,14 +79,18 @@ class VectorLoopFinder {
     int64_t extent = loop.extent.constant().value_or(facts.bounds(loop.extent).high);
     if (extent < kMinExtent || !loop.min.is(0) || readsMemory(loop.extent) || !hasPlainStatements(loop))
       return false;
+    if (loop.loopKind == LoopKind::Parallel && extent < kParallelChunk * kChunksPerThread * machine_.threads)
+      return false;
     BufferSet own;
     walk(loop.body, [&](const Stmt& stmt) {
       if (const auto* allocation = stmt.as<Allocate>())
         own.insert(allocation->buffers.begin(), allocation->buffers.end());
     });
-    // A private buffer is copied for each lane, which pays only for a scalar.
-    auto isLarge = [](const Buffer& buffer) {
-      return !llvm::all_of(buffer->shape, [](const Expr& size) { return size.is(1); });
+    // A private buffer is copied for each lane, which pays only if the copies fit in registers.
+    auto isLarge = [&](const Buffer& buffer) {
+      Interval elements = Interval::point(1);
+      for (const Expr& size : buffer->shape) elements = elements * facts.bounds(size);
+      return elements.high > machine_.vectorRegisters;
     };
     if (llvm::any_of(own, isLarge)) return false;
 

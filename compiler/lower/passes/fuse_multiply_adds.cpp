@@ -102,9 +102,7 @@ class Fuser {
 
   bool isReduction(const Stmt& stmt) const {
     const std::vector<Expr>& indices = stmt.to<Store>().indices;
-    auto repeats = [&](const Var& loop) {
-      return llvm::none_of(indices, [&](const Expr& index) { return uses(index, loop); });
-    };
+    auto repeats = [&](const Var& loop) { return !dependsOn(indices, loop); };
     return llvm::any_of(loops_, repeats) && matchUpdate(stmt);
   }
 

@@ -77,10 +77,8 @@ class InitHoister {
         return hasEffects(node.op()) ||
                (read && (aliased_.contains(read->buffer) || llvm::is_contained(written, read->buffer)));
       });
-      bool isDeclaredInside = anyStmt(nest, [&](const Stmt& stmt) {
-        return stmt.as<Allocate>() && llvm::is_contained(stmt.to<Allocate>().buffers, store.buffer);
-      });
-      if (readsChanging || isDeclaredInside || store.mask || aliased_.contains(store.buffer)) return false;
+      if (readsChanging || allocates(nest, store.buffer) || store.mask || aliased_.contains(store.buffer))
+        return false;
       if (llvm::any_of(store.indices,
                        [](const Expr& index) { return readsMemory(index) || index.type().isVector(); })) {
         return false;
@@ -105,9 +103,7 @@ class InitHoister {
     std::vector<For> spatial;
     std::vector<Expr> guards = descent.guards;
     for (const For& loop : descent.loops) {
-      auto inIndex = [&](const Store& store) {
-        return llvm::any_of(store.indices, [&](const Expr& index) { return uses(index, loop.var); });
-      };
+      auto inIndex = [&](const Store& store) { return dependsOn(store.indices, loop.var); };
       if (llvm::any_of(stores, inIndex)) {
         if (spatial.size() + pinned.size() == 0 || usesAny(loop.extent, pinned)) return {};
         spatial.push_back(loop);

@@ -20,7 +20,7 @@ namespace tirc::lower {
 namespace {
 
 /// The statements that all versions of one body may have together. Each border on the way divides it.
-constexpr int64_t kSizeBudget = 2048;
+constexpr int64_t kSizeBudget = 1024;
 constexpr int64_t kBorderDiscount = 4;
 constexpr size_t kMaxKeys = 6;
 /// A border gets a version for each value of the key if it has this few, or this many around a loop.

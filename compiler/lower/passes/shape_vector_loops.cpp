@@ -40,15 +40,16 @@ For splitOffLanes(const For& loop, int64_t count, LoopKind outerKind) {
 bool reducesAcrossLanes(const For& loop) {
   return anyStmt(loop.body, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    return store && reads(store->value, store->buffer) &&
-           llvm::none_of(store->indices, [&](const Expr& index) { return uses(index, loop.var); });
+    return store && reads(store->value, store->buffer) && !dependsOn(store->indices, loop.var);
   });
 }
 
 class VectorShaper {
  public:
   VectorShaper(const Function& function, const Machine& machine)
-      : machine_(machine), aliased_(aliasedBuffers(function)) {}
+      : machine_(machine), aliased_(aliasedBuffers(function)) {
+    noteAccumulators(Facts(function), function.body);
+  }
 
   Stmt operator()(const Facts& facts, const Stmt& stmt) const {
     const auto* loop = stmt.as<For>();
@@ -64,7 +65,23 @@ class VectorShaper {
                        [&](const Facts& inner, const Stmt& child) { return (*this)(inner, child); });
   }
 
-  /// As many lanes as make the narrowest stream of memory fill a vector.
+  void noteAccumulators(const Facts& facts, const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    if (loop && loop->loopKind == LoopKind::Vectorized) {
+      walk(loop->body, [&](const Stmt& inner) {
+        const auto* store = inner.as<Store>();
+        if (store && reads(store->value, store->buffer))
+          accumulatorLanes_[store->buffer] = nativeLanes(facts, *loop);
+      });
+    }
+    mapChildren(facts, stmt, [&](const Facts& inner, const Stmt& child) {
+      noteAccumulators(inner, child);
+      return child;
+    });
+  }
+
+  /// As many lanes as make the narrowest stream of memory fill a vector. What fills an accumulator or reads
+  /// it back takes at least as many as its update, so that the registers need no rearranging.
   int64_t nativeLanes(const Facts& facts, const For& loop) const {
     Facts inner = facts.with(loop);
     int64_t narrowest = 0;
@@ -74,6 +91,9 @@ class VectorShaper {
       int64_t bytes = element.buffer->type.element().bytes();
       // Narrow integers that are packed for a dot product fill a 32-bit lane together.
       if (stride > 1 && stride <= kMaxShuffledStride && bytes * *stride == 4) bytes = 4;
+      if (auto found = accumulatorLanes_.find(element.buffer); found != accumulatorLanes_.end()) {
+        bytes = std::min(bytes, machine_.vectorBytes / found->second);
+      }
       narrowest = narrowest == 0 ? bytes : std::min(narrowest, bytes);
     });
     return machine_.vectorBytes / (narrowest == 0 ? 4 : narrowest);
@@ -209,6 +229,7 @@ class VectorShaper {
 
   const Machine& machine_;
   BufferSet aliased_;
+  BufferMap<int64_t> accumulatorLanes_;
 };
 
 }  // namespace
