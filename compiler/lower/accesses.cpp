@@ -15,10 +15,8 @@ void addOverrunBuffers(const Facts& facts, const Stmt& stmt, BufferSet& buffers)
       buffers.insert(element.buffer);
     }
   });
-  mapChildren(facts, stmt, [&](const Facts& inner, const Stmt& child) {
-    addOverrunBuffers(inner, child, buffers);
-    return child;
-  });
+  forEachChild(facts, stmt,
+               [&](const Facts& inner, const Stmt& child) { addOverrunBuffers(inner, child, buffers); });
 }
 
 }  // namespace

@@ -60,6 +60,12 @@ std::optional<int64_t> constantStride(const Facts& facts, const Element& element
   return strided ? strided->stride.constant() : std::nullopt;
 }
 
+bool isTransposed(const Facts& facts, const Element& element, const Var& lane, const Var& step) {
+  if (!dependsOn(element.indices, lane) || constantStride(facts, element, step) != 1) return false;
+  std::optional<Strided> rows = asStrided(facts, flatIndex(element, kInt64), lane);
+  return rows && rows->stride.constant().value_or(Interval::kInfinity) > kMaxShuffledStride;
+}
+
 bool movesWith(const Facts& facts, const Element& element, const Var& var) {
   return llvm::any_of(element.indices, [&](const Expr& index) {
     if (!uses(index, var) || index.type().isVector()) return false;

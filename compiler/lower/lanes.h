@@ -12,6 +12,9 @@ namespace tirc::lower {
 
 /// Strides up to this are read as whole vectors and shuffled.
 inline constexpr int64_t kMaxShuffledStride = 4;
+/// x86 shuffles fastest within blocks of this size, and moves whole blocks for free as it loads and stores
+/// them.
+inline constexpr int kShuffleBlockBytes = 16;
 
 /// An index that is `base + offsets[lane]` in each lane. The least offset is 0.
 struct LanePattern {
@@ -24,6 +27,9 @@ std::optional<LanePattern> asLanePattern(const Facts& facts, const Expr& index, 
 
 /// The elements from one iteration's access to the next one's, if that is a constant.
 std::optional<int64_t> constantStride(const Facts& facts, const Element& element, const Var& var);
+
+/// Whether the lanes are rows of an array, and `step` moves along them.
+bool isTransposed(const Facts& facts, const Element& element, const Var& lane, const Var& step);
 
 /// Whether different values of `var` certainly give different elements.
 bool movesWith(const Facts& facts, const Element& element, const Var& var);

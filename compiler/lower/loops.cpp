@@ -78,6 +78,13 @@ Stmt mapChildren(const Facts& facts, const Stmt& stmt,
   });
 }
 
+void forEachChild(const Facts& facts, const Stmt& stmt, Callback<void(const Facts&, const Stmt&)> visit) {
+  mapChildren(facts, stmt, [&](const Facts& inner, const Stmt& child) {
+    visit(inner, child);
+    return child;
+  });
+}
+
 bool anyStmt(const Stmt& stmt, Callback<bool(const Stmt&)> test) {
   bool found = test(stmt);
   if (!found) forEachChild(stmt, [&](const Stmt& child) { found = found || anyStmt(child, test); });
@@ -101,6 +108,19 @@ Stmt loopLike(const For& original, const Var& var, const Expr& extent, Stmt body
   loop.annotations = original.annotations;
   loop.span = original.span;
   return loop;
+}
+
+For splitLoop(const For& loop, int64_t count, LoopKind outerKind, LoopKind innerKind) {
+  Var outer(loop.var.name() + "_o", loop.var.type());
+  Var inner(loop.var.name(), loop.var.type());
+  Expr value = outer * count + inner;
+  Stmt body = substitute(loop.body, {{loop.var, value}});
+  if (!floorMod(loop.extent, count).is(0)) {
+    auto [condition, guarded] = asGuarded(body);
+    body = guardedBy(both(condition, lt(value, loop.extent)), guarded);
+  }
+  body = loopLike(loop, inner, intImm(count), body, innerKind);
+  return loopLike(loop, outer, ceilDiv(loop.extent, count), body, outerKind).to<For>();
 }
 
 Stmt beneath(const std::vector<Let>& bindings, Stmt body) {
@@ -154,6 +174,22 @@ Guarded asGuarded(const Stmt& stmt) {
   const auto* branch = stmt.as<If>();
   if (!branch || branch->otherwise || readsMemory(branch->condition)) return {{}, stmt};
   return {branch->condition, branch->then};
+}
+
+Expr marginOf(const Facts& facts, const Expr& comparison) {
+  Op op = comparison.op();
+  if (op == Op::Not) {
+    Expr opposite = marginOf(facts, comparison[0]);
+    return opposite ? -1 - opposite : opposite;
+  }
+  if (op < Op::Lt || op > Op::Ge || comparison.type().isVector() || !comparison[0].type().isSigned() ||
+      readsMemory(comparison))
+    return {};
+  // A parameter that is no size may be anywhere in its type's range.
+  auto isUnbounded = [&](const Var& var) { return !facts.bounds(var).hasLow(); };
+  if (comparison[0].type() == kInt64 && llvm::any_of(variablesOf(comparison), isUnbounded)) return {};
+  Expr margin = cast(kInt64, comparison[0]) - cast(kInt64, comparison[1]);
+  return (op == Op::Lt || op == Op::Le ? 0 - margin : margin) - (op == Op::Lt || op == Op::Gt ? 1 : 0);
 }
 
 Stmt simplify(const Facts& facts, const Stmt& stmt) {

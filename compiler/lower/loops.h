@@ -13,12 +13,15 @@ namespace tirc::lower {
 /// Like `mapChildren`, with what is known inside each child.
 Stmt mapChildren(const Facts& facts, const Stmt& stmt,
                  Callback<Stmt(const Facts&, const Stmt&)> rewriteChild);
+void forEachChild(const Facts& facts, const Stmt& stmt, Callback<void(const Facts&, const Stmt&)> visit);
 bool anyStmt(const Stmt& stmt, Callback<bool(const Stmt&)> test);
 
 Stmt withBody(const For& loop, Stmt body);
 Stmt withKind(const For& loop, LoopKind kind);
 /// A new loop from 0 that messages and remarks take for `original`.
 Stmt loopLike(const For& original, const Var& var, const Expr& extent, Stmt body, LoopKind kind);
+/// Splits off an inner loop of `count` iterations, guarded unless that divides the extent.
+For splitLoop(const For& loop, int64_t count, LoopKind outerKind, LoopKind innerKind);
 /// `body` beneath bindings, the first outermost.
 Stmt beneath(const std::vector<Let>& bindings, Stmt body);
 
@@ -39,6 +42,10 @@ struct Guarded {
   Stmt body;
 };
 Guarded asGuarded(const Stmt& stmt);
+
+/// An int64 that is not negative just where the comparison holds. Null unless it orders signed integers,
+/// reads no memory, and has operands whose difference cannot wrap.
+Expr marginOf(const Facts& facts, const Expr& comparison);
 
 /// Normalises index arithmetic, drops what cannot run, dissolves loops of one iteration and lifts guards out
 /// of the loops that they do not depend on.

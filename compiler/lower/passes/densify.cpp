@@ -19,9 +19,7 @@
 namespace tirc::lower {
 namespace {
 
-/// x86 shuffles fastest within blocks of 16 bytes, and moves whole blocks for free as it loads and stores
-/// them.
-constexpr int kBlockBytes = 16;
+/// Machines with wider vectors shuffle them whole.
 constexpr int kWidestBlockedVector = 64;
 
 /// The accesses that differ only in the constant term of their start.
@@ -143,7 +141,7 @@ class Densifier {
   };
 
   int64_t blockLength(const Columns& group) const {
-    int bytes = machine_.vectorBytes <= kWidestBlockedVector ? kBlockBytes : machine_.vectorBytes;
+    int bytes = machine_.vectorBytes <= kWidestBlockedVector ? kShuffleBlockBytes : machine_.vectorBytes;
     return std::min<int64_t>(bytes / group.origin.buffer->type.bytes(), std::bit_ceil<unsigned>(group.lanes));
   }
 

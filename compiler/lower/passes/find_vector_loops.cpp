@@ -44,19 +44,12 @@ class VectorLoopFinder {
                  ? withKind(inner.to<For>(), LoopKind::Unrolled)
                  : inner;
     });
-    return loop->loopKind == LoopKind::Parallel ? inChunks(chosen) : withKind(chosen, LoopKind::Vectorized);
+    if (loop->loopKind == LoopKind::Parallel)
+      return splitLoop(chosen, kParallelChunk, LoopKind::Parallel, LoopKind::Vectorized);
+    return withKind(chosen, LoopKind::Vectorized);
   }
 
  private:
-  static Stmt inChunks(const For& loop) {
-    Var chunk(loop.var.name() + "_chunk", loop.var.type());
-    Var lane(loop.var.name(), loop.var.type());
-    Expr value = chunk * kParallelChunk + lane;
-    Stmt body = guardedBy(lt(value, loop.extent), substitute(loop.body, {{loop.var, value}}));
-    body = loopLike(loop, lane, intImm(kParallelChunk), body, LoopKind::Vectorized);
-    return loopLike(loop, chunk, ceilDiv(loop.extent, kParallelChunk), body, LoopKind::Parallel);
-  }
-
   bool hasPlainStatements(const For& loop) const {
     bool isPlain = !anyStmt(loop.body, [&](const Stmt& stmt) {
       if (const auto* inner = stmt.as<For>()) {
@@ -139,9 +132,8 @@ class VectorLoopFinder {
         for (const Expr& index : element.indices) isCheap = isCheap && !uses(index, binding->var);
       });
     }
-    mapChildren(facts, stmt, [&](const Facts& inner, const Stmt& child) {
+    forEachChild(facts, stmt, [&](const Facts& inner, const Stmt& child) {
       isCheap = isCheap && hasCheapAccesses(inner, loop, child);
-      return child;
     });
     return isCheap;
   }

@@ -24,13 +24,35 @@ constexpr size_t kMaxTileLoops = 8;
 /// A size for each of the tile's loops.
 using Slice = std::vector<int64_t>;
 
+struct Operand {
+  std::vector<Expr> indices;
+  /// A transposed vector takes this many times the work of a dense one, and arrives in blocks of as many.
+  int64_t weight = 1;
+};
+
+/// Nothing if one is gathered. That costs more than any accumulator, and the schedule's order is the one for
+/// it.
+std::optional<std::vector<Operand>> operandsOf(const Facts& facts, const Tile& tile) {
+  constexpr int64_t kTransposedWeight = 4;
+  Facts inner = within(facts, domainOf(tile.descent.loops));
+  const Var& lane = tile.descent.loops.back().var;
+  std::vector<Operand> operands;
+  bool gathers = false;
+  forEachAccess(tile.descent.site(), [&](const Element& element, bool /*isWrite*/) {
+    bool isTile = element.buffer == tile.element.buffer;
+    bool isDense =
+        std::abs(constantStride(inner, element, lane).value_or(Interval::kInfinity)) <= kMaxShuffledStride;
+    gathers = gathers || (!isDense && !isTransposed(inner, element, lane, tile.repeats.back()));
+    if (!isTile) operands.push_back({element.indices, isDense ? 1 : kTransposedWeight});
+  });
+  return gathers ? std::nullopt : std::optional(std::move(operands));
+}
+
 /// Searches for the slice whose reduction takes the fewest cycles for the whole tile.
 class SliceChooser {
  public:
-  SliceChooser(const Tile& tile, const Machine& machine) : tile_(tile), machine_(machine) {
-    forEachAccess(tile.descent.site(), [&](const Element& element, bool /*isWrite*/) {
-      if (element.buffer != tile.element.buffer) operands_.push_back(element);
-    });
+  SliceChooser(const Tile& tile, std::vector<Operand> operands, const Machine& machine)
+      : tile_(tile), machine_(machine), operands_(std::move(operands)) {
     Slice slice;
     search(slice, tile.registersPerVector(machine));
   }
@@ -55,7 +77,7 @@ class SliceChooser {
   void consider(const Slice& slice, int64_t accumulators) {
     int64_t loads = 0;
     int64_t registers = accumulators;
-    for (const Element& operand : operands_) {
+    for (const Operand& operand : operands_) {
       // What a loop does not move is held in registers while that loop runs.
       int64_t count = 1;
       int64_t held = 1;
@@ -67,8 +89,8 @@ class SliceChooser {
           held = count;
         }
       }
-      loads += count;
-      registers += held;
+      loads += count * operand.weight;
+      registers += (operand.weight > 1 ? count : held) * operand.weight;
     }
     if (registers > machine_.vectorRegisters && !best.empty()) return;
     // Loads are never quite free, so of two slices that keep the multipliers busy the one with fewer wins.
@@ -86,7 +108,7 @@ class SliceChooser {
 
   const Tile& tile_;
   const Machine& machine_;
-  std::vector<Element> operands_;
+  std::vector<Operand> operands_;
   double leastCycles_ = 0;
 };
 
@@ -157,17 +179,6 @@ class TileFitter {
   }
 
  private:
-  /// An operand that is gathered costs more than any accumulator, and the schedule's order is the one for it.
-  static bool hasDenseOperands(const Facts& facts, const Tile& tile) {
-    Facts inner = within(facts, domainOf(tile.descent.loops));
-    bool isDense = true;
-    forEachAccess(tile.descent.site(), [&](const Element& element, bool /*isWrite*/) {
-      std::optional<int64_t> stride = constantStride(inner, element, tile.descent.loops.back().var);
-      isDense = isDense && stride && std::abs(*stride) <= kMaxShuffledStride;
-    });
-    return isDense;
-  }
-
   bool needsSlicing(const Facts& facts, const Tile& tile) const {
     const Descent& descent = tile.descent;
     std::vector<Var> moving = variablesOf(domainOf(tile.loops));
@@ -176,7 +187,7 @@ class TileFitter {
     return (!tile.isExpanded() || tile.registers(machine_) >= machine_.vectorRegisters) &&
            tile.registers(machine_) <= kMaxTileBytes / machine_.vectorBytes &&
            tile.loops.size() <= kMaxTileLoops && isRectangular && descent.isPerfect() &&
-           descent.loops.back().loopKind == LoopKind::Vectorized && hasDenseOperands(facts, tile);
+           descent.loops.back().loopKind == LoopKind::Vectorized && operandsOf(facts, tile);
   }
 
   Stmt fit(const Facts& facts, const Stmt& stmt, Stmt& previous) const {
@@ -187,7 +198,9 @@ class TileFitter {
               facts, stmt, written.front(), [&](const Tile& found) { return needsSlicing(facts, found); })) {
         std::optional<Fill> fill = matchFill(facts, previous, *tile);
         if (fill) previous = {};
-        return rejoin(facts, simplify(facts, sliced(*tile, fill, SliceChooser(*tile, machine_).best)));
+        return rejoin(facts,
+                      simplify(facts, sliced(*tile, fill,
+                                             SliceChooser(*tile, *operandsOf(facts, *tile), machine_).best)));
       }
     }
     return mapChildren(facts, stmt,

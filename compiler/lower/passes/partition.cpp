@@ -79,23 +79,13 @@ class ConditionFinder {
   }
 
   void consider(const Facts& facts, const Expr& comparison) {
-    DType type = comparison[0].type();
-    if ((type != kInt32 && type != kInt64) || (level_ && !uses(comparison, level_)) ||
-        readsMemory(comparison) || usesAny(comparison, varying_)) {
-      return;
-    }
-    Op op = comparison.op();
-    bool isLess = op == Op::Lt || op == Op::Le;
-    Expr excess = cast(kInt64, comparison[isLess ? 1 : 0]) - cast(kInt64, comparison[isLess ? 0 : 1]) -
-                  (op == Op::Lt || op == Op::Gt ? 1 : 0);
+    if ((level_ && !uses(comparison, level_)) || usesAny(comparison, varying_)) return;
+    Expr excess = marginOf(facts, comparison);
+    if (!excess) return;
     auto [rest, dependent] = separate(facts, excess, tile_);
     Sum sum = asSum(facts, rest);
     Interval reach = facts.bounds(dependent) + Interval::point(sum.constant);
     if (sum.terms.empty() || !reach.within(kModest)) return;
-    // A parameter that is no size may be anywhere in its type's range, where the difference could wrap.
-    if (type == kInt64 &&
-        llvm::any_of(variablesOf(rest), [&](const Var& var) { return !facts.bounds(var).hasLow(); }))
-      return;
 
     Condition condition{comparison, {}, sum.terms.front().coefficient > 0 ? 1 : -1, dependent + sum.constant};
     condition.key = facts.simplify((rest - sum.constant) * condition.sign);
@@ -107,7 +97,7 @@ class ConditionFinder {
       int64_t stride = strided ? strided->stride.constant().value_or(1) : 1;
       condition.vectorSpan = std::abs(stride) * loop.extent.constant().value_or(1);
     }
-    if (indexType_ != kInt64 && type == indexType_) {
+    if (indexType_ != kInt64 && comparison[0].type() == indexType_) {
       condition.key = facts.simplify(cast(indexType_, condition.key));
       condition.reach = cast(indexType_, condition.reach);
     }

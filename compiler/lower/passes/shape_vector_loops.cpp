@@ -23,20 +23,6 @@ constexpr int64_t kMaxVectors = 8;
 /// The vectors in a strip whose body has loops or a reduction: enough to hide the latency of an addition.
 constexpr int64_t kVectorsInStrip = 4;
 
-/// Splits off an inner vectorized loop of `count` iterations, guarded unless that divides the extent.
-For splitOffLanes(const For& loop, int64_t count, LoopKind outerKind) {
-  Var outer(loop.var.name() + "_o", loop.var.type());
-  Var lane(loop.var.name(), loop.var.type());
-  Expr value = outer * count + lane;
-  Stmt body = substitute(loop.body, {{loop.var, value}});
-  if (!floorMod(loop.extent, count).is(0)) {
-    auto [condition, guarded] = asGuarded(body);
-    body = guardedBy(both(condition, lt(value, loop.extent)), guarded);
-  }
-  body = loopLike(loop, lane, intImm(count), body, LoopKind::Vectorized);
-  return loopLike(loop, outer, ceilDiv(loop.extent, count), body, outerKind).to<For>();
-}
-
 bool reducesAcrossLanes(const For& loop) {
   return anyStmt(loop.body, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
@@ -74,10 +60,7 @@ class VectorShaper {
           accumulatorLanes_[store->buffer] = nativeLanes(facts, *loop);
       });
     }
-    mapChildren(facts, stmt, [&](const Facts& inner, const Stmt& child) {
-      noteAccumulators(inner, child);
-      return child;
-    });
+    forEachChild(facts, stmt, [&](const Facts& inner, const Stmt& child) { noteAccumulators(inner, child); });
   }
 
   /// As many lanes as make the narrowest stream of memory fill a vector. What fills an accumulator or reads
@@ -109,7 +92,7 @@ class VectorShaper {
       return sink(facts, loop, {}, loop.body);
     }
     if (containsLoop(loop.body) || reducesAcrossLanes(loop)) lanes *= kVectorsInStrip;
-    For strips = splitOffLanes(loop, lanes, LoopKind::Serial);
+    For strips = splitLoop(loop, lanes, LoopKind::Serial, LoopKind::Vectorized);
     const For& strip = strips.body.to<For>();
     return withBody(strips, sink(facts.with(strips), strip, {}, strip.body));
   }
@@ -211,7 +194,8 @@ class VectorShaper {
     if (extent <= 0) return noOp();
     int64_t lanes = std::min<int64_t>(nativeLanes(facts, loop), std::bit_ceil<uint64_t>(extent));
     bool reduces = reducesAcrossLanes(loop);
-    For vectors = splitOffLanes(loop, lanes, reduces ? LoopKind::Unrolled : LoopKind::Serial);
+    For vectors =
+        splitLoop(loop, lanes, reduces ? LoopKind::Unrolled : LoopKind::Serial, LoopKind::Vectorized);
     return reduces ? withBody(vectors, groupProducts(facts.with(vectors), vectors.body.to<For>())) : vectors;
   }
 

@@ -98,18 +98,8 @@ class Vectorizer {
 
   /// Narrows the run of lanes by a comparison that is linear in the lane, if it is one.
   bool limitRun(const Expr& condition, Mask& mask) const {
-    bool isNegated = condition.op() == Op::Not;
-    const Expr& test = isNegated ? condition[0] : condition;
-    Op op = test.op();
-    if (op < Op::Lt || op > Op::Ge || readsMemory(test) || !test[0].type().isSigned()) return false;
-    bool isLess = op == Op::Lt || op == Op::Le;
-    Expr excess = cast(kInt64, test[isLess ? 1 : 0]) - cast(kInt64, test[isLess ? 0 : 1]) -
-                  (op == Op::Lt || op == Op::Gt ? 1 : 0);
-    if (test[0].type() == kInt64 &&
-        llvm::any_of(variablesOf(test), [&](const Var& var) { return !facts_.bounds(var).hasLow(); })) {
-      return false;
-    }
-    std::optional<Strided> line = strideOf(isNegated ? -1 - excess : excess);
+    Expr margin = marginOf(facts_, condition);
+    std::optional<Strided> line = margin ? strideOf(margin) : std::nullopt;
     int64_t stride = line ? line->stride.constant().value_or(0) : 0;
     if (stride == 0) return false;
     if (stride > 0)
