@@ -96,9 +96,17 @@ class Verifier {
   }
 
   Verification run() && {
-    const Comparison first = check(FloatValues::Signed);
-    if (first.uninformative * kTolerableShare > first.compared) check(FloatValues::Positive);
-    if (first.hasLongSums) check(FloatValues::Units);
+    try {
+      const Comparison first = check(FloatValues::Signed);
+      if (first.uninformative * kTolerableShare > first.compared) check(FloatValues::Positive);
+      if (first.hasLongSums) check(FloatValues::Units);
+    } catch (Error& failure) {
+      for (const auto& [name, value] : result_.chosen) {
+        failure.diagnostic().notes.push_back(
+            fmt::format("{0} was taken as {1}; `--arg {0}=VALUE` sets it", name, value));
+      }
+      throw;
+    }
     return std::move(result_);
   }
 

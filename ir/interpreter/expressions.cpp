@@ -1,6 +1,8 @@
 #include <cstring>
 
 #include "tirc/ir/interpreter/program.h"
+#include "tirc/ir/text/printer.h"
+#include "tirc/ir/traverse.h"
 
 namespace tirc::interpreter {
 namespace {
@@ -94,8 +96,16 @@ const Node& Program::compileCall(const Expr& expr) {
     case Op::AddressOf:
     case Op::AccessPtr:
     case Op::TypeAnnotation:
-    case Op::Prefetch:
-    case Op::Assume: return closure([](int) { return Value{}; });
+    case Op::Prefetch: return closure([](int) { return Value{}; });
+    case Op::Assume:
+      // What is assumed of memory is mostly padding that nothing reads, so only sizes and indices are
+      // checked.
+      return closure(
+          [this, claim = expr[0], &holds = compile(readsMemory(expr[0]) ? boolImm(true) : expr[0])](int) {
+            const Value value = holds();
+            if (value.number.integer != 0 || value.tolerance != 0 || isGuessing()) return Value{};
+            throw error("kernel-failed", "the kernel assumes that `{}`, which is false", toText(claim));
+          });
     case Op::Return:
       for (Loop& loop : loops_) loop.alwaysNeeded = true;
       return closure([this, &status = compile(expr[0])](int) -> Value {

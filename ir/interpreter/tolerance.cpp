@@ -43,7 +43,11 @@ bool isBoundedByCorners(const Operation& operation, std::span<const Value> opera
 
 Number displaced(DType type, Value value, double direction) {
   if (value.tolerance == 0) return value.number;
-  if (type.isFloat()) return {.real = value.number.real + direction * value.tolerance};
+  if (type.isFloat()) {
+    // Outward, since a float64's tolerance can be less than the gap to its neighbour.
+    const double moved = value.number.real + direction * value.tolerance;
+    return {.real = std::isinf(moved) ? moved : std::nextafter(moved, direction * kUnbounded)};
+  }
   const Number step =
       Operation{Op::Cast, kInt64, kFloat64}.apply({Number{.real = direction * value.tolerance}});
   return {wrap(static_cast<uint64_t>(value.number.integer) + step.integer, type)};

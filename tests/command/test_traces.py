@@ -112,7 +112,9 @@ def test_the_old_meaning_of_pad_einsum():
 
 def test_the_fastest_record_of_a_workload():
     records = [(0, 2, [0.5]), (0, 4, [0.1, 0.3]), (0, 5, [1e10]), (0, 10, None), (3, 5, [1]), (4, 2, [1e10])]
-    lines = [json.dumps([workload, [split_by(factor), secs, None, None]]) for workload, factor, secs in records]
+    lines = [
+        json.dumps([workload, [split_by(factor), secs, None, None]]) for workload, factor, secs in records
+    ]
     assert replayed("\n".join(lines[:4])) == replayed(split_by(4))
     assert replayed(lines[0]) == replayed(split_by(2))
     assert replayed("\n".join(lines), "--workload", "3") == replayed(split_by(5))

@@ -42,3 +42,9 @@ def test_a_function_that_gives_nan_gets_positive_inputs_too():
     summary = tirc("verify", write("k.tir", kernel("X: T.Buffer((50,)), Y: T.Buffer((1,))", body)))
     assert "2 sets of inputs" in summary
     assert "NaN" not in summary
+
+
+def test_a_size_that_breaks_an_assumption_is_named():
+    write("k.tir", SCALE.replace("    for i", "    T.assume(n % 4 == 0)\n    for i"))
+    assert "--arg n=" in refused("kernel-failed", "verify", "k.tir")
+    assert tirc("verify", "k.tir", "--arg", "n=8").startswith("ok")

@@ -134,6 +134,16 @@ def main(J: T.Buffer((500, 500), "int32"), Y: T.Buffer((500, 500), "int32")):
   CHECK(verdict(scan(1), scan(2), "host") == "wrong-value");
 }
 
+TEST_CASE("a float64 product may fuse, though its error is below a float64's precision") {
+  const std::string kernel = R"(
+@T.prim_func
+def main(A: T.Buffer((500,), "float64"), B: T.Buffer((500,), "float64")):
+    for i in range(500):
+        B[i] = A[i] * A[499 - i] + A[i]
+)";
+  CHECK(verdict(kernel, kernel, "host") == "ok");
+}
+
 TEST_CASE("an input may not be overwritten") {
   CHECK(verdict(map("a"), map("a", "B[5] = T.float32(0)")) == "wrong-value");
 }
