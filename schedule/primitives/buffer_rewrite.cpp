@@ -147,6 +147,10 @@ std::vector<Buffer> viewsOf(const Stmt& stmt, const Buffer& buffer) {
   return views;
 }
 
+bool fixesStrides(const Buffer& view) {
+  return !view->strides.empty() && llvm::any_of(llvm::drop_end(view->strides), [](const Expr& stride) { return stride.constant().has_value(); });
+}
+
 Stmt findAddressUse(const Stmt& stmt, const Buffer& buffer) {
   std::vector<Buffer> names = viewsOf(stmt, buffer);
   names.push_back(buffer);

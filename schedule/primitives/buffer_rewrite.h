@@ -31,6 +31,8 @@ Declaration requireScratch(const Edit& edit, const Path& path, const Buffer& buf
 void requirePlainAccesses(const Edit& edit, const Stmt& stmt, const Buffer& buffer, std::string_view help);
 /// The `T.match_buffer` views of a buffer in a statement, and their views in turn.
 std::vector<Buffer> viewsOf(const Stmt& stmt, const Buffer& buffer);
+/// Whether a view states the distance between its rows as a constant, which its source must then keep.
+bool fixesStrides(const Buffer& view);
 /// The first statement that takes the address of the buffer or of a view of it; null if there is none.
 Stmt findAddressUse(const Stmt& stmt, const Buffer& buffer);
 

@@ -22,9 +22,7 @@ std::vector<Buffer> aliasesOf(const Path& path, const Buffer& buffer) {
 
 /// Whether something depends on where the buffer's elements lie in memory.
 bool dependsOnStrides(const Stmt& stmt, const Buffer& buffer) {
-  return findAddressUse(stmt, buffer) || llvm::any_of(viewsOf(stmt, buffer), [](const Buffer& view) {
-           return view->strides.size() > 1 && view->strides.front().constant();
-         });
+  return findAddressUse(stmt, buffer) || llvm::any_of(viewsOf(stmt, buffer), fixesStrides);
 }
 
 }  // namespace
@@ -154,6 +152,12 @@ Staging BufferScope::stage(const Path& host, const std::vector<size_t>& users, s
   Staging staging{.buffer = buffer_, .home = home_, .host = host};
   for (size_t user : users) {
     staging.users.push_back(members_[user].block.id());
+    Stmt use = buffer_->elemOffset && !buffer_->elemOffset.is(0) ? findAddressUse(members_[user].block, buffer_) : Stmt();
+    if (use) {
+      throw error("opaque-access", "`{}` is used through its address, which counts on an offset that a cache lacks", buffer_->name)
+          .at(edit_.locate(use))
+          .help("add the cache before `tensorize`");
+    }
     staging.keepsStrides = staging.keepsStrides || dependsOnStrides(members_[user].block, buffer_);
   }
   staging.cache = Buffer({.name = fmt::format("{}_{}", buffer_->name, scope),

@@ -14,8 +14,21 @@ namespace {
 std::vector<Expr> onlyIndex(const Edit& edit, const Stmt& stmt, const Buffer& buffer) {
   requirePlainAccesses(edit, stmt, buffer, "use `cache_read` or `cache_write`");
   const Block& block = stmt.to<Block>();
-  Stmt code = sequence({block.init, block.body});
-  Accesses accesses = accessesWithin(edit.function, code, buffer);
+  std::vector<Var> inner;
+  Stmt code = rewrite(sequence({block.init, block.body}), [](const Stmt& child) {
+    const auto* let = child.as<Let>();
+    return let && !readsMemory(let->value) ? substitute(let->body, {{let->var, let->value}}) : child;
+  });
+  Accesses accesses;
+  walk(code, [&](const Stmt& child) {
+    const auto* store = child.as<Store>();
+    if (store && store->buffer == buffer) accesses.push_back({.indices = store->indices, .span = store->span});
+  });
+  walkExprs(code, [&](const Expr& node) {
+    const auto* read = node.as<Load>();
+    if (read && read->buffer == buffer) accesses.push_back({.indices = read->indices(), .span = read->span});
+    if (node.op() == Op::Let) inner.push_back(Var::from(node[0]));
+  });
   auto refusal = [&](const Span& span, std::string_view reason) {
     return error("several-indices", "block `{}` does not use `{}` at one index: {}", block.name, buffer->name,
                  reason)
@@ -23,7 +36,6 @@ std::vector<Expr> onlyIndex(const Edit& edit, const Stmt& stmt, const Buffer& bu
         .help("use `cache_read` or `cache_write`, and then `transform_layout`");
   };
   if (accesses.empty()) throw refusal(block.span, "it never touches it");
-  std::vector<Var> inner;
   walk(code, [&](const Stmt& child) { llvm::append_range(inner, variablesDeclaredBy(child)); });
   const std::vector<Expr>& first = accesses.front().indices;
   for (const Access& access : accesses) {

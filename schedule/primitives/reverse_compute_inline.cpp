@@ -28,11 +28,11 @@ class Fold {
     std::vector<Expr> indices = loadedIndices();
     Stmt bare = replaceLoads(code_, buffer_, [&](const auto&) { return load(buffer_, indicesOf(elements)); });
     bare = substitute(bare, recoverIterators(edit_, consumer_, assignment_, indices, elements, bare));
-    requireMovable(edit_, consumer_, scope_.size(), bare, [&](size_t position) {
-      return position < producer_.size() && producer_[position].same(consumer_[position]);
-    });
-
     size_t depth = requireCovered();
+    requireMovable(edit_, consumer_, scope_.size(), bare, [&](size_t position) {
+      return position + 1 < producer_.size() && producer_[position].same(consumer_[position]) &&
+             loopDepth({producer_.begin(), producer_.begin() + position + 2}) <= depth;
+    });
     auto [predicate, innerGuard] = guards(elements, depth);
     Block result = producer_.back().to<Block>();
     result.predicate = both(result.predicate, predicate);
@@ -82,9 +82,9 @@ class Fold {
         throw notOneStore(edit_, producer, stmt);
     });
     requirePlainAccesses(edit_, function_.body, buffer_, "use `reverse_compute_at` instead");
-    accesses_ = collectAccesses(function_, std::vector{buffer_});
-    write_ = requireOneWrite(function_, accesses_);
-    for (const Access& read : onlyReads(accesses_)) {
+    Accesses accesses = collectAccesses(function_, std::vector{buffer_});
+    requireOneWrite(function_, accesses);
+    for (const Access& read : onlyReads(accesses)) {
       if (read.isUnder(consumer_.back().id())) continue;
       throw error("second-consumer", "`{}` would be gone, but block `{}` is not its only reader",
                   buffer_->name, name())
@@ -121,6 +121,10 @@ class Fold {
     return read;
   }
 
+  const Access& supply(const Accesses& accesses) const {
+    return *llvm::find_if(accesses, [&](const Access& access) { return access.isWrite && access.buffer == buffer_; });
+  }
+
   /// Returns the depth of the loops in each iteration of which the producer makes what the consumer takes.
   size_t requireCovered() const {
     const Block& block = consumer_.back().to<Block>();
@@ -129,10 +133,14 @@ class Fold {
           .at(edit_.locate(consumer_.back()))
           .help("write the condition as an `if` inside the block");
     }
-    Accesses both = collectAccesses(function_, ownersOf(consumer_, code_));
-    Access read = demand(both);
-    const Access& write = *llvm::find_if(
-        both, [&](const Access& access) { return access.isWrite && access.buffer == buffer_; });
+    Accesses accesses = collectAccesses(function_, ownersOf(consumer_, code_));
+    Access read = demand(accesses);
+    if (read.isOpaque) {
+      throw error("index-not-invertible", "the contents of a buffer decide where block `{}` reads `{}`", name(), buffer_->name)
+          .at(function_.locate(read.span))
+          .help("use `compute_inline` on the producer");
+    }
+    const Access& write = supply(accesses);
     size_t outermost = loopDepth(scope_);
     std::optional<size_t> depth = depthOfFilling(function_, write, read, outermost);
     std::optional<Conflict> conflict = depth ? findEarlierOverlap(function_, read, write, *depth)
@@ -151,12 +159,9 @@ class Fold {
   std::pair<Expr, Expr> guards(const Domain& elements, size_t depth) const {
     Path body(producer_.begin(), producer_.begin() + scope_.size() + 1);
     const Block& scope = scope_.back().to<Block>();
-    Accesses local =
-        collectAccesses(Function{.params = function_.params, .body = sequence({scope.init, scope.body})},
-                        ownersOf(consumer_, code_));
+    Accesses local = collectAccesses(Function{.params = function_.params, .body = sequence({scope.init, scope.body})});
     Access read = demand(local);
-    const Access& write = *llvm::find_if(
-        local, [&](const Access& access) { return access.isWrite && access.buffer == buffer_; });
+    const Access& write = supply(local);
     Facts facts = write.nest.facts(factsAt(function_, body));
     Mapping taken{read.nest.domain(depth - loopDepth(scope_)), allOf(read.nest.guards), read.indices};
     std::optional<Expr> condition = imageCondition(facts, taken, write.indices);
@@ -178,10 +183,8 @@ class Fold {
     Accesses others;
     for (Access& access : collectAccesses(probe, ownersOf(consumer_, code_))) {
       if (access.buffer == buffer_) continue;
-      (access.isUnder(marker)                  ? early
-       : access.isUnder(consumer_.back().id()) ? late
-                                               : others)
-          .push_back(std::move(access));
+      Accesses& group = access.isUnder(marker) ? early : access.isUnder(consumer_.back().id()) ? late : others;
+      group.push_back(std::move(access));
     }
     std::optional<Conflict> conflict;
     for (const Access& moved : early) {
@@ -233,8 +236,6 @@ class Fold {
   Stmt code_;
   Buffer buffer_;
   Path producer_;
-  Accesses accesses_;
-  Access write_;
 };
 
 }  // namespace

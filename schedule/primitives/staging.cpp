@@ -192,11 +192,14 @@ Bounds boundsOf(const Facts& facts, const Accesses& accesses, size_t axis, const
                 bool guarded) {
   std::optional<Bounds> all;
   for (const Access& access : accesses) {
-    if (readsMemory(access.indices[axis])) return {};
+    
     Domain domain = alsoOver;
     llvm::append_range(domain, access.nest.domain());
     Bounds bounds =
         relax(facts, access.indices[axis], domain, guarded ? access.nest.guards : std::vector<Expr>());
+    // Whatever a gather's index is, it is inside the buffer.
+    if (access.isOpaque && bounds.low && !facts.prove(ge(bounds.low, 0))) bounds.low = {};
+    if (access.isOpaque && bounds.high && !facts.prove(lt(bounds.high, access.buffer->shape[axis]))) bounds.high = {};
     all = all ? unite(facts, *all, bounds) : bounds;
   }
   return all.value_or(Bounds());
@@ -224,7 +227,7 @@ std::vector<Range> boxAround(const Function& function, const Path& host, const B
   auto isKnown = [&](const Expr& bound) { return bound && !readsMemory(bound) && !usesAny(bound, inside); };
   auto rangeWithin = [&](const Bounds& bounds, const Expr& size) {
     Expr low = !isKnown(bounds.low) || facts.prove(le(bounds.low, 0)) ? intImm(0) : bounds.low;
-    Expr end = !isKnown(bounds.high) || facts.prove(ge(bounds.high + 1, size)) ? size : bounds.high + 1;
+    Expr end = !isKnown(bounds.high) || facts.prove(ge(bounds.high, size - 1)) ? size : bounds.high + 1;
     return Range{facts.simplify(cast(size.type(), low)), facts.simplify(cast(size.type(), end - low))};
   };
   std::vector<Range> box;
@@ -233,8 +236,10 @@ std::vector<Range> boxAround(const Function& function, const Path& host, const B
     if (usesAny(range.extent, outside)) {
       Bounds tile = boundsOf(facts, accesses, axis, alsoOver, false);
       if (isKnown(tile.low) && isKnown(tile.high)) {
-        Expr extent = facts.simplify(cast(size.type(), tile.high - tile.low + 1));
-        if (!usesAny(extent, outside)) range = {cast(size.type(), tile.low), extent};
+        Expr extent = facts.simplify(cast(kInt64, tile.high) - tile.low + 1);
+        if (!usesAny(extent, outside) && !facts.prove(gt(extent, size))) {
+          range = {cast(size.type(), tile.low), facts.simplify(cast(size.type(), extent))};
+        }
       }
     }
     box.push_back(range);

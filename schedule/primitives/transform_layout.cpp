@@ -184,7 +184,7 @@ class Relayout {
     auto [offsets, indices] = offsetsOver(facts, ranges);
     std::vector<Range> box = bounded(facts, ranges);
     bool survives =
-        view.rank() <= box.size() && (view->strides.size() < 2 || !view->strides.front().constant());
+        view.rank() <= box.size() && !fixesStrides(view);
     for (size_t back = 1; survives && back <= box.size(); ++back) {
       const Range& range = box[box.size() - back];
       Expr offset = back <= view.rank() ? Expr(offsets[offsets.size() - back].var) : intImm(0);
