@@ -113,6 +113,8 @@ class Search {
         planner_.cyclesFor(stage, box) +
         bytes / (bytes * 2 > static_cast<double>(machine_.l2Bytes) ? kFarBandwidth / 2 : kNearBandwidth);
     for (const Operand& input : stage.inputs) alone += fetchCycles(input, box);
+    // In a group of its own, a register tile would still fetch its inputs more than once.
+    if (tile) alone *= 1.25;
     candidate.cyclesApart = std::min(alone, alone / machine_.threads + kThreadCycles / 2);
     candidates_.push_back(std::move(candidate));
   }

@@ -185,7 +185,7 @@ class Search {
     } else if (motion.stride == 1 || (tile.dotTerms > 1 && motion.stride == tile.dotTerms)) {
       bool isScattered = !isReduced(tile.vectorAxis) && reuseOf(input) >= 2 &&
                          input.bytesOver(whole_) > static_cast<double>(machine_.l1Bytes);
-      stream.loads = !isScattered ? 1 : reductionStride(input) >= kFarBytes ? 5 : 2;
+      stream.loads = !isScattered ? 1 : reductionStride(input) >= kFarBytes ? 8 : 2;
     } else {
       stream.loads = std::min(2.0 * static_cast<double>(std::abs(motion.stride)) + 1, 3 * lanes);
     }
@@ -263,6 +263,15 @@ class Search {
     if (registersFor(tile) > machine_.vectorRegisters) return;
     for (size_t i = 0; i < stage_.inputs.size(); ++i) tile.streams.push_back(streamOf(i, tile));
     double cycles = cyclesFor(stage_, tile, whole_, machine_) + copyCycles(tile);
+    // A transposed tile sweeps its rows once for each panel, which hurts when they come from far away.
+    auto isFarRows = [&](const Operand& input) {
+      return !tile.rows.empty() &&
+             std::abs(input.motions[tile.rows[0].axis].stride) * input.elementBytes() >= kFarBytes &&
+             input.bytesOver(whole_) > static_cast<double>(machine_.l2Bytes);
+    };
+    if (tile.isTransposed && tile.dotTerms == 1 &&
+        std::any_of(stage_.inputs.begin(), stage_.inputs.end(), isFarRows))
+      cycles *= 1.12;
     // Each tail is more code to compile, so an even fit wins a near tie.
     if (whole_[tile.vectorAxis] % tile.width() != 0 || stage_.axes[tile.vectorAxis].isSymbolic) {
       cycles *=
