@@ -31,6 +31,12 @@ bool isScheduled(const Function& function) {
   return found;
 }
 
+/// A trace calls a function that stands alone `main`, as TVM does.
+Schedule scheduleOf(const Module& module) {
+  if (module.className.empty() && module.functions.size() == 1) return Schedule(module.functions.front(), module.intrinsics);
+  return Schedule(module.functions, module.intrinsics);
+}
+
 }  // namespace
 
 void ProgramOptions::chooseSchedule(const std::string& choice) {
@@ -44,7 +50,7 @@ void ProgramOptions::chooseSchedule(const std::string& choice) {
 Program::Program(const Source& source, const ProgramOptions& options)
     : options_(options),
       module_(readModule(source, options)),
-      schedule_(module_.functions, module_.intrinsics) {
+      schedule_(scheduleOf(module_)) {
   if (!options.function.empty()) schedule_.workOn(module_.select(options.function).name);
   std::vector<Source> scripts = options.scripts;
   const bool isOpen = options.schedule == ScheduleChoice::Default && scripts.empty();
@@ -124,7 +130,7 @@ std::string Program::printTrace(bool asPython, bool forTvm) const {
 }
 
 void Program::forEachStep(const StepObserver& observe) const {
-  Schedule replayed(module_.functions, module_.intrinsics);
+  Schedule replayed = scheduleOf(module_);
   if (!options_.function.empty()) replayed.workOn(options_.function);
   std::string before = print(replayed.functions());
   const auto afterStep = [&](size_t number, const std::string& step) {

@@ -1,5 +1,7 @@
 #include "tirc/schedule/primitives/split.h"
 
+#include <algorithm>
+
 #include "llvm/Support/MathExtras.h"
 #include "tirc/ir/analysis/access.h"
 #include "tirc/ir/build.h"
@@ -47,6 +49,13 @@ Stmt withPredicate(const Stmt& stmt, const Expr& condition) {
   return mapChildren(stmt, [&](const Stmt& child) { return withPredicate(child, condition); });
 }
 
+bool followsFromLoops(const Edit& edit, const Path& path, const Expr& expr) {
+  Context context = contextOf(edit.function, path);
+  std::vector<Var> loops = variablesOf(context.nest.domain());
+  auto isLoop = [&](const Var& var) { return std::ranges::count(loops, var) > 0; };
+  return !readsMemory(expr) && std::ranges::all_of(variablesOf(context.resolve(expr)), isLoop);
+}
+
 }  // namespace
 
 std::vector<LoopRef> Split::apply(Edit& edit) const {
@@ -77,8 +86,9 @@ std::vector<LoopRef> Split::apply(Edit& edit) const {
         .help("make one factor None, and it is worked out from the others");
   }
   Answer exact = prove(le(total, maxOf(old.extent, 0)));
-  // The promise is about sizes that only the caller knows, so it is refuted only when no size could keep it.
-  if (!exact && disablePredication && prove(gt(total, old.extent))) {
+  // Only the caller knows the sizes and the data, so a promise about those is false only if none could keep it.
+  if (!exact && disablePredication &&
+      (prove(gt(total, old.extent)) || (exact.refuted() && followsFromLoops(edit, path, old.extent)))) {
     throw error("false-promise", "without a predicate, loop `{}` would run {} iterations instead of {}",
                 old.var.name(), toText(total), toText(old.extent))
         .at(edit.locate(path.back()))

@@ -300,7 +300,7 @@ PadValue FieldAssigner::toPadValue(const Field& field, const Value& value) const
   const auto* integer = value.as<int64_t>();
   bool fits = integer && type.isInteger() && wrapToType(*integer, type) == *integer;
   Expr constant = fits                                 ? intImm(*integer, type)
-                  : type.isFloat() && !value.as<Expr>() ? floatImm(value.toDouble(), type)
+                  : type.isFloat() && value.as<double>() ? floatImm(value.toDouble(), type)
                                                         : value.toExpr();
   return {IndexMap{.outputs = {constant}}};
 }

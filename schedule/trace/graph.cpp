@@ -12,7 +12,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Base64.h"
 #include "tirc/ir/build.h"
-#include "tirc/ir/text/printer.h"
 #include "tirc/schedule/trace/history.h"
 #include "tirc/schedule/trace/json_text.h"
 
@@ -282,10 +281,6 @@ class GraphWriter {
       return typed(inIr("IntImm"), value, {{"value", content}});
     }
     if (const auto* imm = value.as<FloatImm>()) return typed(inIr("FloatImm"), value, {{"value", real(imm->value)}});
-    if (!value.as<Call>() || value.type().isVector()) {
-      throw error("no-trace-form", "a JSON trace cannot hold `{}` in an index map or pad value", toText(value))
-          .help("keep this schedule as a script");
-    }
     const auto* entry = std::ranges::find(kOperatorNodes, value.op(), &OperatorNode::op);
     if (entry == kOperatorNodes.end() || release_ < entry->since) return callNode(value);
     Json fields;

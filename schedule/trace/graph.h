@@ -13,6 +13,7 @@ namespace tirc {
 /// or null.
 IndexMap readIndexMapGraph(std::string_view text, Callback<Expr(const std::string&)> freeVariable);
 
+/// The map must be scalar arithmetic.
 std::string writeIndexMapGraph(const IndexMap& map, Dialect dialect);
 
 }  // namespace tirc

@@ -54,8 +54,17 @@ bool isFreeName(llvm::StringRef name) {
          llvm::all_of(name, [](char letter) { return llvm::isAlnum(letter) || letter == '_'; });
 }
 
-IndexMap withWritableNames(IndexMap map) {
-  if (map.inverse) map.inverse = std::make_shared<IndexMap>(withWritableNames(*map.inverse));
+/// The map with inputs that can be written. Refuses what is more than scalar arithmetic.
+IndexMap writable(IndexMap map) {
+  auto isForeign = [](const Expr& node) {
+    return node.as<Load>() || node.as<BufferData>() || node.as<StringImm>() || node.type().isVector();
+  };
+  for (const Expr& output : map.outputs) {
+    if (!anyNode(output, isForeign)) continue;
+    throw error("no-trace-form", "a trace cannot hold `{}` in an index map or a pad value", toText(output))
+        .help("keep this schedule as a script");
+  }
+  if (map.inverse) map.inverse = std::make_shared<IndexMap>(writable(*map.inverse));
   auto isWritable = [&](const Var& input) {
     return isFreeName(input.name()) && std::ranges::count(map.inputs, input.name(), &Var::name) == 1;
   };
@@ -73,7 +82,7 @@ IndexMap withWritableNames(IndexMap map) {
 
 Json toJson(const Value& value, bool isInput, Dialect dialect) {
   if (const auto* handle = value.object<HandleObject>()) return variableName(handle->handle);
-  if (const auto* map = value.object<MapObject>()) return writeIndexMapGraph(withWritableNames(map->map), dialect);
+  if (const auto* map = value.object<MapObject>()) return writeIndexMapGraph(writable(map->map), dialect);
   if (const auto* text = value.as<std::string>()) return isInput ? '"' + *text + '"' : *text;
   if (const auto* real = value.as<double>()) return *real;
   if (value.isNone()) return isInput ? Json("None") : Json();
@@ -139,7 +148,7 @@ std::string lambdaText(const IndexMap& map, bool isRanges, Dialect dialect) {
 std::string pythonText(const Value& value, const Field& field, Dialect dialect) {
   if (const auto* handle = value.object<HandleObject>()) return variableName(handle->handle);
   if (const auto* map = value.object<MapObject>()) {
-    return lambdaText(withWritableNames(map->map), field.flags & Field::Ranges, dialect);
+    return lambdaText(writable(map->map), field.flags & Field::Ranges, dialect);
   }
   if (const auto* text = value.as<std::string>()) return tirc::quoted(*text);
   std::vector<std::string> parts;

@@ -192,8 +192,9 @@ class StepWriter {
   }
 
   std::string argument(const Field& /*unused*/, const PadValue& /*unused*/) {
+    std::string one = buffer_->type.isFloat() ? "1.0" : "1";
     std::string ofIndex = format("lambda *x: T.Cast(\"{}\", x[0])", buffer_->type.name());
-    return random_.oneOf<std::string>({"", "0", "1", "1", "T.undef", ofIndex});
+    return random_.oneOf<std::string>({"", one, one, "T.undef", ofIndex});
   }
 
   std::string argument(const Field& field, bool /*unused*/) {
