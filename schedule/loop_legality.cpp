@@ -27,9 +27,12 @@ std::vector<Path> concurrentLoops(const Function& function) {
 
 }  // namespace
 
-void requireLoopKindsKept(const Function& before, const Function& after, std::string_view method) {
-  if (before.body.same(after.body)) return;
+void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_view method) {
+  const Function& after = edit.function;
+  if (edit.keepsLoopKindsLegal || before.body.same(after.body)) return;
   std::vector<Path> loops = concurrentLoops(after);
+  const Path& within = edit.reorderedWithin;
+  std::erase_if(loops, [&](const Path& path) { return path.size() < within.size() && within[path.size() - 1].id() == path.back().id(); });
   if (loops.empty()) return;
   std::unordered_map<NodeId, Path> earlier;
   for (Path& path : concurrentLoops(before)) {

@@ -208,7 +208,7 @@ std::vector<Output> Schedule::applyAndRecord(std::unique_ptr<Step> step, size_t 
             .intrinsics = intrinsics_.get(),
             .random = random_};
   std::vector<Output> outputs = step->apply(edit);
-  if (!edit.keepsLoopKindsLegal) requireLoopKindsKept(functions_[function], edit.function, step->info().method);
+  requireLoopKindsKept(functions_[function], edit, step->info().method);
 
   functions_[function] = std::move(edit.function);
   layouts_[function] = std::move(edit.parameterLayouts);

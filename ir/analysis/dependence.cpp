@@ -41,6 +41,11 @@ std::vector<AccessList> byWrittenBuffer(const Accesses& accesses, NodeId loop, s
   return groups;
 }
 
+Facts withLoops(Facts facts, const Access& access, size_t begin, size_t end) {
+  for (size_t loop = begin; loop < end; ++loop) facts = facts.with(access.nest.loops[loop].var, access.nest.loops[loop].range);
+  return facts;
+}
+
 /// Those of `loops` in which two instances that touch one element may differ. For accesses with the same
 /// indices, the loops that can be read off the element are ruled out with no solver.
 std::vector<size_t> freeLoops(const Function& function, const Access& a, const Access& b, size_t depth,
@@ -49,33 +54,75 @@ std::vector<size_t> freeLoops(const Function& function, const Access& a, const A
     return a.nest.loops[loop].range.extent.is(1) && a.nest.loops[loop].range.min.constant();
   });
   if (loops.empty() || !haveSameLoops(a, b) || !equal(a.indices, b.indices)) return loops;
-  Facts outer(function);
-  for (size_t loop = 0; loop < depth; ++loop)
-    outer = outer.with(a.nest.loops[loop].var, a.nest.loops[loop].range);
-  std::vector<Expr> point = recoverPoint(outer, {a.nest.domain(depth), {}, a.indices});
+  std::vector<Expr> point = recoverPoint(withLoops(Facts(function), a, 0, depth), {a.nest.domain(depth), {}, a.indices});
   std::erase_if(loops, [&](size_t loop) { return point[loop - depth].same(a.nest.loops[loop].var); });
   return loops;
 }
 
-using PairTest = Callback<std::optional<Conflict>(const Access&, const Access&)>;
+/// `freeLoops` for any two accesses of a group. Where they differ, it guesses from the first how the element
+/// gives each loop's variable, and rules out the loops for which that holds in all of them.
+std::vector<size_t> freeLoops(const Function& function, const AccessList& group, size_t depth, std::vector<size_t> loops) {
+  const Access& first = *group.front();
+  auto isLikeFirst = [&](const Access* a) { return haveSameLoops(first, *a) && equal(first.indices, a->indices); };
+  if (std::all_of(group.begin(), group.end(), isLikeFirst)) return freeLoops(function, first, first, depth, std::move(loops));
 
-/// Tests each pair of which one writes, in buffers that are not private to `privateLoop`.
-std::optional<Conflict> findInPairs(const Function& function, const Path& path, size_t depth,
-                                    NodeId privateLoop, bool allowUpdates, PairTest test) {
+  std::vector<Var> element;
+  for (const Expr& index : first.indices) element.emplace_back("element", index.type());
+  Facts outer = withLoops(Facts(function), first, 0, depth);
+  std::vector<Expr> point = guessPoint(within(outer, domainOf(element, first.buffer->shape)),
+                                       {first.nest.domain(depth), {}, first.indices}, {element.begin(), element.end()});
+  std::vector<size_t> decided = loops;
+  for (const Access* access : group) {
+    if (decided.empty() || (access != &first && isLikeFirst(access))) continue;
+    Facts facts = withLoops(outer, *access, depth, access->nest.loops.size());
+    VarMap<Expr> indices;
+    for (size_t axis = 0; axis < element.size(); ++axis) indices[element[axis]] = access->indices[axis];
+    std::erase_if(decided, [&](size_t loop) {
+      const Expr& value = point[loop - depth];
+      return readsMemory(value) ||
+             !equal(facts.simplify(substitute(value, indices)), facts.simplify(first.nest.loops[loop].var));
+    });
+  }
+  std::erase_if(loops, [&](size_t loop) { return std::count(decided.begin(), decided.end(), loop) > 0; });
+  return loops;
+}
+
+/// What may not happen among the accesses beneath a nest.
+struct Question {
+  /// The positions of the nest's loops, in the order that is asked about.
+  std::vector<size_t> loops;
+  /// A buffer that is private to this loop is left out.
+  NodeId privateLoop;
+  bool allowUpdates;
+  /// Whether instances that differ only in these of `loops` are in no danger.
+  Callback<bool(const std::vector<size_t>&)> isHarmless;
+  /// Takes two accesses of which one writes, and the loops in which their instances may differ.
+  Callback<std::optional<Conflict>(const Access&, const Access&, const std::vector<size_t>&)> test;
+};
+
+/// The solver is the slowest way to clear a buffer, so it comes last.
+std::optional<Conflict> findInPairs(const Function& function, const Path& path, size_t depth, const Question& question) {
   Accesses accesses = collectAccesses(function, path);
   for (const AccessList& group : byWrittenBuffer(accesses, path.back().id(), depth)) {
-    std::optional<Conflict> conflict;
-    for (size_t i = 0; i < group.size() && group[i]->isWrite && !conflict; ++i) {
-      for (size_t j = i; j < group.size() && !conflict; ++j) {
-        bool commute = allowUpdates && group[i]->update != 0 && group[i]->update == group[j]->update;
-        if (!commute) conflict = test(*group[i], *group[j]);
+    std::vector<std::pair<const Access*, const Access*>> pairs;
+    for (size_t i = 0; i < group.size() && group[i]->isWrite; ++i) {
+      for (size_t j = i; j < group.size(); ++j) {
+        bool commute = question.allowUpdates && group[i]->update != 0 && group[i]->update == group[j]->update;
+        if (!commute) pairs.emplace_back(group[i], group[j]);
       }
     }
-    if (!conflict) continue;
-    const Buffer& buffer = conflict->buffer;
-    if (parameterIndex(function, buffer) ||
-        !isPrivateTo(function, buffer, collectAccesses(function, std::vector{buffer}), privateLoop)) {
-      return conflict;
+    if (pairs.empty()) continue;
+    std::vector<size_t> loops = freeLoops(function, group, depth, question.loops);
+    if (question.isHarmless(loops)) continue;
+    const Buffer& buffer = group.front()->buffer;
+    if (!parameterIndex(function, buffer) &&
+        isPrivateTo(function, buffer, collectAccesses(function, std::vector{buffer}), question.privateLoop)) {
+      continue;
+    }
+    for (auto [a, b] : pairs) {
+      std::vector<size_t> differing = freeLoops(function, *a, *b, depth, loops);
+      if (question.isHarmless(differing)) continue;
+      if (std::optional<Conflict> conflict = question.test(*a, *b, differing)) return conflict;
     }
   }
   return std::nullopt;
@@ -90,8 +137,8 @@ size_t depthOf(const Path& path) {
 std::optional<Conflict> findCarried(const Function& function, const Path& path, bool allowUpdates,
                                     bool allowInits) {
   size_t depth = depthOf(path);
-  auto test = [&](const Access& a, const Access& b) -> std::optional<Conflict> {
-    if (freeLoops(function, a, b, depth, {depth}).empty()) return std::nullopt;
+  auto isHarmless = [](const std::vector<size_t>& differing) { return differing.empty(); };
+  auto test = [&](const Access& a, const Access& b, const std::vector<size_t>&) -> std::optional<Conflict> {
     InstancePair pair(function, a, b, depth);
     bool isInitAndUpdate = allowInits && a.block.same(b.block) && a.inInit && b.update != 0;
     if (std::optional<Conflict> conflict = pair.find(pair.related(depth, Direction::Earlier));
@@ -100,7 +147,7 @@ std::optional<Conflict> findCarried(const Function& function, const Path& path, 
     }
     return &a == &b ? std::nullopt : pair.find(pair.related(depth, Direction::Later));
   };
-  return findInPairs(function, path, depth, path.back().id(), allowUpdates, test);
+  return findInPairs(function, path, depth, {{depth}, path.back().id(), allowUpdates, isHarmless, test});
 }
 
 }  // namespace
@@ -125,9 +172,8 @@ std::optional<Conflict> findReversedDependence(const Function& function, const P
   for (NodeId loop : order)
     newOrder.push_back(depth + (std::find(oldOrder.begin(), oldOrder.end(), loop) - oldOrder.begin()));
 
-  auto test = [&](const Access& a, const Access& b) -> std::optional<Conflict> {
-    std::vector<size_t> after = freeLoops(function, a, b, depth, newOrder);
-    if (std::is_sorted(after.begin(), after.end())) return std::nullopt;
+  auto isHarmless = [](const std::vector<size_t>& after) { return std::is_sorted(after.begin(), after.end()); };
+  auto test = [&](const Access& a, const Access& b, const std::vector<size_t>& after) -> std::optional<Conflict> {
     std::vector<size_t> before = after;
     std::sort(before.begin(), before.end());
     auto reversal = [&](const Access& first, const Access& second) {
@@ -137,7 +183,7 @@ std::optional<Conflict> findReversedDependence(const Function& function, const P
     std::optional<Conflict> conflict = reversal(a, b);
     return conflict || &a == &b ? conflict : reversal(b, a);
   };
-  return findInPairs(function, path, depth, oldOrder.back(), true, test);
+  return findInPairs(function, path, depth, {newOrder, oldOrder.back(), true, isHarmless, test});
 }
 
 }  // namespace tirc

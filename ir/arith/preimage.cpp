@@ -208,6 +208,8 @@ class Unraveller {
   std::vector<Solved> solved_;
 };
 
+}  // namespace
+
 std::vector<Expr> guessPoint(const Facts& facts, const Mapping& mapping, const std::vector<Expr>& target) {
   TIRC_CHECK(target.size() == mapping.results.size());
   // The unknowns are fresh, since the target may mention the domain's own variables, and start from 0.
@@ -240,8 +242,6 @@ std::vector<Expr> guessPoint(const Facts& facts, const Mapping& mapping, const s
   }
   return point;
 }
-
-}  // namespace
 
 VarMap<Expr> Preimage::substitution(const Domain& domain) const {
   VarMap<Expr> values;

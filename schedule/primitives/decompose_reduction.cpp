@@ -37,6 +37,7 @@ BlockRef DecomposeReduction::apply(Edit& edit) const {
   Block update = withoutInit(reduction);
   update.name += "_update";
   Stmt updates = replaceAt({path.begin() + nest.top, path.end()}, std::move(update));
+  edit.reorderedWithin = nest.topPath();
   edit.replace(nest.topPath(), sequence({init.stmt, updates}));
   return BlockRef(init.block);
 }

@@ -100,6 +100,7 @@ void Reorder::apply(Edit& edit) const {
 
   std::vector<For> reordered;
   for (const Stmt& loop : after) reordered.push_back(loop.to<For>());
+  edit.reorderedWithin = path;
   edit.replace(path, wrapInLoops(reordered, before.back().to<For>().body));
 }
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import MATMUL, SCALE, SCHEDULE, refused, run, tirc, write, TIRC
+from support import MATMUL, SCALE, SCHEDULE, TIRC, refused, run, tirc, write
 
 GET_C = ["GetBlock", [], ["C", "main"], ["b0"]]
 GET_LOOPS = ["GetLoops", ["b0"], [], ["l1", "l2", "l3"]]
