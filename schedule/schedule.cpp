@@ -66,7 +66,9 @@ class Schedule::Resolver {
  private:
   size_t chooseFunction() const {
     std::optional<size_t> chosen;
+    bool namesBlock = false;
     auto consider = [&](const auto& handle) {
+      namesBlock = namesBlock || std::holds_alternative<BlockRef>(Output(handle));
       if (idOf(handle) == 0) return;
       size_t holder = schedule_.functionHolding(idOf(handle), handle.variable);
       if (chosen.value_or(holder) != holder) {
@@ -84,8 +86,7 @@ class Schedule::Resolver {
     }
     if (chosen) return *chosen;
     // Steps such as sample_categorical belong to no function.
-    return findField<BlockRef>(fields_) || findField<BlockOrLoop>(fields_) ? schedule_.workingFunction()
-                                                                           : schedule_.working_.value_or(0);
+    return namesBlock ? schedule_.workingFunction() : schedule_.working_.value_or(0);
   }
 
   const Function& function() const { return schedule_.functions_[function_]; }

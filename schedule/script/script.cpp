@@ -64,10 +64,7 @@ std::unique_ptr<Step> stepOf(const Schedule& schedule, const Primitive& primitiv
     try {
       if (bound[index]) assigner.assign(fields[index], bound[index]->value);
     } catch (Error& refusal) {
-      const std::vector<Label>& labels = refusal.diagnostic().labels;
-      bool isInLambda =
-          !labels.empty() && python::isFunction(bound[index]->value) && refusal.diagnostic().notes.empty();
-      if (!isInLambda) blameStep(refusal, {call.location.source, bound[index]->span}, "");
+      blameStep(refusal, {call.location.source, bound[index]->span}, "");
       throw;
     }
   }
