@@ -234,6 +234,38 @@ bool isScratchOf(const Function& function, const Buffer& buffer, NodeId block) {
   });
 }
 
+Expr allRunIfItShows(const Function& function, const Block& block, const std::vector<For>& loops) {
+  Expr runs = allRun(loops);
+  if (runs.is(1)) return {};
+  std::vector<Var> sizes = symbolicSizes(function);
+  auto isSize = [&](const Var& var) { return llvm::is_contained(sizes, var); };
+  auto isScratch = [&](const Buffer& buffer) { return isScratchOf(function, buffer, block.id); };
+  return llvm::all_of(variablesOf(runs), isSize) && llvm::all_of(bufferUses(block).writes, isScratch) ? Expr() : runs;
+}
+
+void requireNoAliases(const Edit& edit, const BlockNest& nest) {
+  BufferMap<Buffer> sources;
+  for (const Stmt& stmt : llvm::drop_end(nest.path)) {
+    if (const auto* alias = stmt.as<DeclBuffer>()) sources[alias->view] = alias->source;
+    if (!stmt.as<Block>()) continue;
+    for (const MatchBuffer& match : stmt.to<Block>().matches) sources[match.view] = match.source.buffer;
+  }
+  if (sources.empty()) return;
+  auto ownerOf = [&](Buffer buffer) {
+    while (sources.contains(buffer)) buffer = sources.at(buffer);
+    return buffer;
+  };
+  BufferUses used = bufferUses(nest.path.back());
+  for (const Buffer& written : used.writes) {
+    for (const Buffer& other : llvm::concat<Buffer>(used.reads, used.writes)) {
+      if (other == written || ownerOf(other) != ownerOf(written)) continue;
+      throw error("aliased-operands", "block `{}` writes `{}` and uses `{}`, which may be the same memory", nest.block.name, written->name, other->name)
+          .at(edit.function.locate(nest.block.span))
+          .help("reach that memory through one of the two");
+    }
+  }
+}
+
 std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
                                            const Access& second, size_t depth) {
   if (first.buffer != second.buffer) return std::nullopt;

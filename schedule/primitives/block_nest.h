@@ -78,6 +78,12 @@ Stmt loopOverIterators(Block block, std::string_view prefix);
 /// leaves alone has no value that could be lost.
 bool isScratchOf(const Function& function, const Buffer& buffer, NodeId block);
 
+/// `allRun`, or null where that makes no difference: only symbolic sizes decide it, so the block either never
+/// runs or always does, and it writes nothing but scratch of its own.
+Expr allRunIfItShows(const Function& function, const Block& block, const std::vector<For>& loops);
+/// Refuses a block that reaches memory which it writes under two names, such as a buffer and a view of it.
+void requireNoAliases(const Edit& edit, const BlockNest& nest);
+
 /// No instance of `first` touches an element that a later instance of `second` touches, in one iteration of
 /// the outermost `depth` loops.
 std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,

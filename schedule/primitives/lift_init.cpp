@@ -165,10 +165,8 @@ InitNest makeInitNest(const Edit& edit, const BlockNest& nest, const Expr& when,
   }
 
   Block init = initBlockOf(nest.block);
-  // A reduction over nothing runs no init, which matters only where an older value would show.
-  auto isScratch = [&](const Buffer& buffer) { return isScratchOf(edit.function, buffer, nest.block.id); };
-  Expr runs = allRun(dropped);
-  if (!runs.is(1) && llvm::all_of(bufferUses(init.body).writes, isScratch) && init.reads.empty()) runs = {};
+  // A reduction over nothing runs no init.
+  Expr runs = init.reads.empty() ? allRunIfItShows(edit.function, nest.block, dropped) : allRun(dropped);
   init.predicate = unprovedPart(within(nest.outside, domainOf(kept)), both(whenFirst, runs));
   VarMap<Expr> renames;
   for (For& loop : kept) {

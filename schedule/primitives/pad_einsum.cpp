@@ -196,6 +196,8 @@ class Padder {
     for (const Expr& index : operand.indices) {
       Var var(fmt::format("v{}", indices.size()), index.type());
       Range range = index.constant() ? pointAt(index) : rangeOf(extents_.at(Var::from(index)));
+      // A condition in the block may be what keeps an index inside its buffer.
+      range.extent = cast(index.type(), nest_.outside.simplify(minOf(range.extent, operand.buffer->shape[indices.size()] - range.min)));
       if (intoTwin && usesAny(index, padded_)) {
         inside = both(inside, lt(var, range.extent));
         range.extent = paddedExtents_.at(Var::from(index));
@@ -305,6 +307,7 @@ void PadEinsum::apply(Edit& edit) const {
   Padder padder(edit, nest);
   padder.roundExtents(padding);
   if (!padder.padsAnything()) return;
+  requireNoAliases(edit, nest);
   padder.findOperands();
   std::vector<Buffer> twins;
   Stmt padded = padder.paddedNest(twins);

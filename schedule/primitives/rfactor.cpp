@@ -59,6 +59,7 @@ Reduction findReduction(const Edit& edit, const Path& path) {
   Reduction reduction{.nest = nestFrom(edit, inner.path, top), .factored = factored};
   const BlockNest& nest = reduction.nest;
   requirePerfect(edit, nest, kOneBlockHelp);
+  requireNoAliases(edit, nest);
   reduction.update = requireUpdate(edit, nest.block);
   for (const For& loop : nest.loops) {
     if (loop.id == factored.id) reduction.factored = loop;

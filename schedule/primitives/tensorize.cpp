@@ -5,6 +5,7 @@
 #include "tirc/schedule/intrinsics/builtin.h"
 #include "tirc/schedule/intrinsics/match.h"
 #include "tirc/schedule/intrinsics/refute.h"
+#include "tirc/schedule/primitives/block_nest.h"
 #include "tirc/schedule/primitives/blockize.h"
 
 namespace tirc {
@@ -58,6 +59,7 @@ void Tensorize::apply(Edit& edit) const {
   TensorIntrinsic found = findIntrinsic(edit, intrinsic);
   const auto* loop = std::get_if<LoopRef>(&target);
   Path path = edit.pathTo(loop ? Blockize{*loop, preserveUnitIters}.apply(edit) : std::get<BlockRef>(target));
+  requireNoAliases(edit, nestFrom(edit, path, path.size() - 1));
   Block instance = instantiate(found, matchDescription(edit, path, found));
 
   Block block = path.back().to<Block>();

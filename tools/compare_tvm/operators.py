@@ -26,6 +26,9 @@ class Shapes:
     def many(self) -> int:
         return self.rng.choice([16, 18, 21, 24, 29, 32, 36, 48, 64])
 
+    def prime(self) -> int:
+        return self.rng.choice([7, 11, 17, 19, 23, 31])
+
     def symbol(self) -> Any:
         return te.var("n", "int64")
 
@@ -212,7 +215,7 @@ OPERATORS: dict[str, Callable[[Shapes], Tensor]] = {
     ),
     "matmul": lambda s: matmul(s, s.many(), s.many(), s.many()),
     "matmul_f64": lambda s: matmul(s, s.some(), s.some(), s.many(), "float64"),
-    "matmul_prime": lambda s: matmul(s, *s.rng.sample([7, 11, 17, 19, 23, 31], 3)),
+    "matmul_prime": lambda s: matmul(s, s.prime(), s.prime(), s.prime()),
     "max_middle": lambda s: topi.max(s.input(s.few(), s.many(), s.some()), 1, keepdims=True),
     "maxpool": lambda s: topi.nn.pool2d(s.image(), (3, 3), (2, 2), (1, 1), (1, 1, 1, 1), "max"),
     "mirror_pad": lambda s: topi.nn.mirror_pad(s.image(), (0, 0, 1, 2), (0, 0, 2, 3)),
