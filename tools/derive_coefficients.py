@@ -63,7 +63,9 @@ def remez(samples, terms):
     peaks = [round((len(samples) - 1) * (i + 0.3) / (terms + 0.7)) for i in range(terms + 1)]
     for _ in range(25):
         chosen = [samples[peak] for peak in peaks]
-        rows = [[t**k for k in range(terms)] + [(-1) ** i / weight] for i, (t, _, weight) in enumerate(chosen)]
+        rows = [
+            [t**k for k in range(terms)] + [(-1) ** i / weight] for i, (t, _, weight) in enumerate(chosen)
+        ]
         coefficients = list(mp.lu_solve(rows, [wanted for _, wanted, _ in chosen]))[:terms]
         previous, peaks = peaks, alternating_peaks(errors_of(coefficients, samples), terms + 1)
         if peaks == previous or len(peaks) <= terms:
@@ -122,7 +124,10 @@ def derive_erf(odd_terms=4, rest_terms=8):
     # The result must be exactly 1 at the limit, so Q is held to 0 there.
     erf[-1], erfc[-1] = 1, 0
     first = float(np.float32(math.sqrt(math.pi) / 2))
-    odd_powers, powers = a[:, None] ** (3 + 2 * np.arange(odd_terms)), a[:, None] ** (1 + np.arange(rest_terms))
+    odd_powers, powers = (
+        a[:, None] ** (3 + 2 * np.arange(odd_terms)),
+        a[:, None] ** (1 + np.arange(rest_terms)),
+    )
     # y erfc = Q erf is linear in the coefficients.
     matrix, target = np.hstack([odd_powers * erfc[:, None], -powers * erf[:, None]]), first * erf - a * erfc
     denominator, emphasis = np.exp(1.5 * a), np.ones_like(a)
@@ -219,7 +224,9 @@ def print_table(name, doc, by_type):
 
 
 def main():
-    print("#pragma once\n\n// Written by tools/derive_coefficients.py. Errors are in halves of a last digit.\n")
+    print(
+        "#pragma once\n\n// Written by tools/derive_coefficients.py. Errors are in halves of a last digit.\n"
+    )
     print('#include <cstdint>\n\n#include "tirc/codegen/maths/polynomial.h"\n\nnamespace tirc::maths {\n')
     for fit in FITS:
         derived = {dtype: derive(fit, dtype) for dtype in fit.budgets}
@@ -230,13 +237,17 @@ def main():
     print_table("ErfRest", "Q of the same, for a in [0, kErfLimit].", {"float32": rest})
     print(f"inline constexpr double kErfLimit = {ERF_LIMIT};\n")
     for name, doc, value, *widths in SUMS:
-        print_table(name, f"Parts of {doc}.", {t: parts(value, w) for t, w in zip(DIGITS, widths)})
+        print_table(
+            name, f"Parts of {doc}.", {t: parts(value, w) for t, w in zip(DIGITS, widths, strict=False)}
+        )
     with mp.workprec(1300):
         fraction = int(mp.ldexp(2 / mp.pi, 1216))
     words = ", ".join(f"0x{fraction >> 64 * i & (2**64 - 1):016x}" for i in range(22))
     print("/// 2 / pi * 2^1216, lowest word first.")
     print(f"inline constexpr uint64_t kTwoOverPi[] = {{{words}}};")
-    print(f"/// pi / 2 * 2^63\ninline constexpr uint64_t kFixedHalfPi = 0x{int(mp.nint(mp.ldexp(mp.pi, 62))):x};")
+    print(
+        f"/// pi / 2 * 2^63\ninline constexpr uint64_t kFixedHalfPi = 0x{int(mp.nint(mp.ldexp(mp.pi, 62))):x};"
+    )
     print("\n}  // namespace tirc::maths")
 
 

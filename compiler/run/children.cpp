@@ -26,8 +26,9 @@ class Child {
   Child(size_t number, Callback<std::string(size_t)> job) : number_(number) {
     std::array<int, 2> answer{};
     std::array<int, 2> output{};
-    if (pipe2(answer.data(), O_CLOEXEC) != 0 || pipe2(output.data(), O_CLOEXEC) != 0 ||
-        (process_ = fork()) < 0) {
+    const bool hasPipes = pipe2(answer.data(), O_CLOEXEC) == 0 && pipe2(output.data(), O_CLOEXEC) == 0;
+    process_ = hasPipes ? fork() : -1;
+    if (process_ < 0) {
       throw error("too-large", "the system allows no more processes: {}", std::strerror(errno))
           .help("lower `--jobs`");
     }
