@@ -204,8 +204,9 @@ Value Evaluator::subscript(const Value& object, const Node& node) {
   if (const auto* symbol = object.as<Symbol>()) {
     // `T.Buffer[shape, dtype]` and its like are the old spelling of a call.
     Call call{*this, {}, locate(node.span)};
-    for (Value& item :
-         node[1].kind == Syntax::Tuple && !node[1].children.empty() ? index.toItems() : std::vector{index}) {
+    bool endsInType = index.sequence() && index.sequence()->items.size() == 2 &&
+                      index.sequence()->items[1].as<std::string>();
+    for (Value& item : endsInType ? index.toItems() : std::vector{index}) {
       call.arguments.push_back({{}, std::move(item), node[1].span});
     }
     return callSymbol(*symbol, call);

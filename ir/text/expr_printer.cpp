@@ -332,9 +332,16 @@ std::string_view ExprPrinter::calleeOf(const Expr& expr) const {
 }
 
 bool ExprPrinter::printSpecial(const Expr& expr) {
-  if (expr.op() == Op::Shuffle) {
+  if (expr.op() == Op::Unknown && calleeOf(expr).ends_with('=')) {
+    out += calleeOf(expr);
+    print(expr[0]);
+  } else if (expr.op() == Op::Shuffle) {
     out += "T.Shuffle([";
     printList(expr.operands());
+    if (Expr padding = python::shufflePadding(expr.operands(), expr.type())) {
+      out += ", ";
+      print(padding);
+    }
     out += fmt::format("], [{}])", fmt::join(expr.as<Call>()->selection, ", "));
   } else if (expr.op() == Op::Let && !isOldest()) {
     out += "T.Let(";

@@ -59,6 +59,9 @@ Value callScriptFunction(std::string_view name, const Call& call,
                          Callback<std::vector<std::string>()> otherNames);
 /// The type of a call that tirc does not know, when no `dtype=` gives it.
 DType unknownCallType(std::string_view name, const std::vector<Expr>& operands);
+/// TVM refuses a shuffle with more lanes than its operands have, so in text these zeros follow them. Null if
+/// none are needed.
+Expr shufflePadding(std::span<const Expr> vectors, DType result);
 std::optional<Value> attributeOf(const Expr& expr, std::string_view name);
 
 // buffer_access.cpp

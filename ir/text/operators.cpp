@@ -229,7 +229,8 @@ Expr makeBinary(Op op, const Value& left, const Value& right, bool folds) {
   auto [a, b] = isLogical ? promote({toCondition(left)}, {toCondition(right)})
                           : promote(left, right, isBitwise || isComparison(op));
   DType type = a.type();
-  if (type.isFloat() && (isBitwise || op == Op::FloorDiv || op == Op::FloorMod || op == Op::Mod)) {
+  if (type.isFloat() && op == Op::Mod) return tirc::call(Op::Fmod, type, {std::move(a), std::move(b)});
+  if (type.isFloat() && (isBitwise || op == Op::FloorDiv || op == Op::FloorMod)) {
     throw error("wrong-type", "this operator takes integers, but its operands are {}", type.name())
         .help(op == Op::FloorDiv ? "write `T.floor(a / b)`"
               : isBitwise        ? ""

@@ -397,9 +397,12 @@ void StmtPrinter::printFunction(const Function& function, std::string_view name)
 
   std::string declarations;
   for (const Var& var : freeVariables_) {
-    declarations +=
-        fmt::format(fmt::runtime(isOldest() ? "{}{} = T.var(\"{}\")\n" : "{}{} = T.{}()\n"),
-                    std::string(4 * (depth_ + 1), ' '), *names_.find(var.id()), var.type().name());
+    const std::string& spelled = *names_.find(var.id());
+    std::string type = var.type().name();
+    std::string value = isOldest()              ? fmt::format("var(\"{}\")", type)
+                        : var.type().isVector() ? fmt::format("Var(\"{}\", \"{}\")", spelled, type)
+                                                : type + "()";
+    declarations += fmt::format("{}{} = T.{}\n", std::string(4 * (depth_ + 1), ' '), spelled, value);
   }
   out.insert(declarationsAt_, declarations);
 }

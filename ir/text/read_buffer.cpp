@@ -53,11 +53,16 @@ struct Reader::BufferFields {
 };
 
 Value Reader::declareVariable(std::string_view name, const Call& call) {
-  DType type = DType::parse(name).value_or(kHandle);
-  if (name == "var") type = call.bind("T.var", {"dtype", "name"}, 1)[0]->value.toType();
-  if (name != "Var" && name != "SizeVar") return {Expr(Var(nameFor(call, "v"), type))};
-  auto given = call.bind(fmt::format("T.{}", name), {"name", "dtype"}, 2);
-  return {Expr(Var(given[0]->value.toString(), given[1]->value.toType()))};
+  // `T.var` takes a dtype, and `te.var`, which is the same symbol here, takes a name and then a dtype.
+  const std::string* first = call.arguments.empty() ? nullptr : call.arguments[0].value.as<std::string>();
+  bool isNamed = name == "Var" || name == "SizeVar" || (name == "var" && first && !DType::parse(*first));
+  if (isNamed) {
+    auto given = call.bind(fmt::format("T.{}", name), {"name", "dtype"}, 1);
+    return {Expr(Var(given[0]->value.toString(), given[1] ? given[1]->value.toType() : kInt32))};
+  }
+  DType type = name == "var" ? call.bind("T.var", {"dtype", "name"}, 1)[0]->value.toType()
+                             : DType::parse(name).value_or(kHandle);
+  return {Expr(Var(nameFor(call, "v"), type.withLanes(checkedLanes(type.lanes))))};
 }
 
 /// A size in quotes declares the names in it that are new.
@@ -82,7 +87,8 @@ Reader::BufferFields Reader::readBufferFields(std::string_view name, const Call&
                                               std::string_view leading) {
   std::vector<std::string_view> names = {"shape",       "dtype",           "data",        "strides",
                                          "elem_offset", "scope",           "align",       "offset_factor",
-                                         "buffer_type", "axis_separators", "byte_offset", "layout"};
+                                         "buffer_type", "axis_separators", "byte_offset", "layout",
+                                         "annotations"};
   if (!leading.empty()) names.insert(names.begin(), leading);
   std::vector<const Argument*> given = call.bind(fmt::format("T.{}", name), names, 1);
   BufferFields fields{

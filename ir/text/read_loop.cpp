@@ -19,18 +19,15 @@ class LoopHeader : public Header {
   bool isGrid = false;
 };
 
-/// `T.env_thread(...)`, which stands for the variable of its latest launch.
+/// `T.env_thread(...)`. Each launch after the first gives it a new variable.
 class Thread : public Object {
  public:
-  Thread(std::string name, std::string tag) : name(std::move(name)), tag(std::move(tag)) {}
-  std::string describe() const override { return "a thread that has not been launched"; }
-  std::optional<Value> asOperand() const override {
-    return *index ? std::optional(Value{Expr(*index)}) : std::nullopt;
-  }
+  Thread(Var var, std::string tag) : index(std::make_unique<Var>(std::move(var))), tag(std::move(tag)) {}
+  std::string describe() const override { return "a thread"; }
+  std::optional<Value> asOperand() const override { return Value{Expr(*index)}; }
 
-  std::string name;
+  std::unique_ptr<Var> index;
   std::string tag;
-  std::unique_ptr<Var> index = std::make_unique<Var>();
 };
 
 Range inType(const Range& range, const Argument* type) {
@@ -132,16 +129,18 @@ void Reader::readFor(const Node& statement) {
 }
 
 Value Reader::environmentThread(std::string_view, const Call& call) {
-  return makeObject<Thread>(nameFor(call, "thread"),
-                            call.bind("T.env_thread", {"thread_tag", "dtype"}, 1)[0]->value.toString());
+  auto given = call.bind("T.env_thread", {"thread_tag", "dtype"}, 1);
+  Var index(nameFor(call, "thread"), given[1] ? given[1]->value.toType() : kInt32);
+  return makeObject<Thread>(std::move(index), given[0]->value.toString());
 }
 
 Value Reader::launchThread(std::string_view, const Call& call) {
   auto given = call.bind("T.launch_thread", {"thread", "extent"}, 2);
   const auto* thread = given[0]->value.object<Thread>();
   Range range = rangeBetween({int64_t{0}}, given[1]->value);
-  Var var(thread ? thread->name : nameFor(call, "thread"), range.min.type());
-  if (thread) *thread->index = var;
+  Var var = thread ? *thread->index : Var(nameFor(call, "thread"), range.min.type());
+  if (draft_->ranges.contains(var)) var = *thread->index = Var(var.name(), var.type());
+  range = rangeOf(convert({range.extent}, var.type()));
   draft_->ranges.emplace(var, range);
   open(For{.var = var,
            .min = range.min,

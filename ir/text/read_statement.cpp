@@ -233,6 +233,10 @@ std::string nameAt(const Node& target, size_t position, std::string_view fallbac
 void Reader::readAssignment(const Node& statement) {
   NodeId firstNew = freshId();
   Value value = evaluateFor(&statement[1], statement[0]);
+  if (aliasCall_.begin == statement[0].span.begin && aliasCall_.end == statement[0].span.end) {
+    for (const Node* target : statement.children.subspan(1)) assign(*target, value);
+    return;
+  }
   bool isParallel = statement.children.size() > 2 || statement[1].kind == Syntax::Tuple;
   // In `A[i], A[j] = A[j], A[i]` every value is read before any is stored.
   auto settle = [&](Value& item) {
@@ -268,10 +272,6 @@ void Reader::bindTarget(const Node& target, Value value, NodeId firstNew) {
     return;
   }
   if (target.kind != Syntax::Name) throw notEvaluated("this assignment");
-  if (const auto* meta = value.object<MetaValue>()) {
-    scope_->set(target.text, meta->value);
-    return;
-  }
   const Value* old = scope_->find(target.text);
   if (old && old->object<MutableScalar>()) {
     store(Value(*old), value, span);
@@ -352,8 +352,9 @@ Value Reader::declareScalar(std::string name, DType type, const Expr& value, Spa
 
 Value Reader::scalarStatement(std::string_view, const Call& call) {
   const Argument* type = call.bind("T.local_scalar", {"dtype"}, 0)[0];
-  return makeObject<MetaValue>(
-      declareScalar(nameFor(call, "scalar"), type ? type->value.toType() : kFloat32, {}, call.location.span));
+  aliasCall_ = call.location.span;
+  return declareScalar(nameFor(call, "scalar"), type ? type->value.toType() : kFloat32, {},
+                       call.location.span);
 }
 
 void Reader::store(const Value& place, const Value& value, Span span) {

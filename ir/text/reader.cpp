@@ -135,7 +135,10 @@ Value Reader::callSymbol(const Symbol& symbol, const Call& call) {
   }
   if (name == "let" && call.arguments.size() == 2 && draft_) return letStatement(name, call);
   if (name == "preflattened_buffer") return {};
-  if (name == "meta_var") return makeObject<MetaValue>(call.bind("T.meta_var", {"value"}, 1)[0]->value);
+  if (name == "meta_var") {
+    aliasCall_ = call.location.span;
+    return call.bind("T.meta_var", {"value"}, 1)[0]->value;
+  }
   return callScriptFunction(name, call, [] {
     std::vector<std::string> names = {"Buffer", "handle", "prim_func"};
     for (const BuilderEntry& known : builders()) names.emplace_back(known.name);
@@ -156,7 +159,13 @@ Value Reader::applyBinary(Operator op, const Value& left, const Value& right) {
 Value Reader::define(const Node& definition) {
   for (const Node* decorator : definition[0].children) {
     Value kind = evaluate(calleeOf(*decorator));
-    if (definition.kind == Syntax::Class && kind.isSymbol("I.ir_module")) return defineClass(definition);
+    if (definition.kind == Syntax::Class && kind.isSymbol("I.ir_module")) {
+      // A module that was read in part would quietly lack kernels.
+      bool hadFailed = std::exchange(hasFailed_, true);
+      Value module = defineClass(definition);
+      hasFailed_ = hadFailed;
+      return module;
+    }
     if (definition.kind == Syntax::Class) continue;
     if (kind.isSymbol("T.prim_func")) return defineKernel(definition, *decorator);
     if (kind.isSymbol("T.macro") || kind.isSymbol("T.inline")) return defineMacro(definition, *decorator);

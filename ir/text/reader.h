@@ -35,17 +35,6 @@ class KernelObject : public Object {
 /// What only `for` or `with` can make use of.
 class Header : public Object {};
 
-/// `T.meta_var(value)`: assigning it names the value, and adds nothing to the kernel.
-class MetaValue : public Object {
- public:
-  explicit MetaValue(const Value& value)
-      : value(value.object<MetaValue>() ? value.object<MetaValue>()->value : value) {}
-  std::string describe() const override { return value.describe(); }
-  std::optional<Value> asOperand() const override { return value.operand(); }
-
-  Value value;
-};
-
 /// Evaluates a file, and turns each `@T.prim_func` that it comes to into IR. Inside a kernel it reads the
 /// statements itself, and `T.*` calls such as `T.reads` add to what is being built.
 class Reader : public Evaluator {
@@ -191,6 +180,8 @@ class Reader : public Evaluator {
   std::string className_;
   /// Where the latest `for` statement's call starts: there `range` makes a loop, and elsewhere a list.
   uint32_t loopHeader_ = 0;
+  /// The latest call whose result, if assigned, is only given a name, as that of `T.meta_var` is.
+  Span aliasCall_;
   bool hasFailed_ = false;
 };
 

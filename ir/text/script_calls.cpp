@@ -6,6 +6,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "tirc/ir/build.h"
+#include "tirc/ir/text/expr_printer.h"
 #include "tirc/ir/text/library.h"
 #include "tirc/ir/text/printer.h"
 
@@ -43,16 +44,20 @@ struct Use {
     return *type;
   }
 
-  /// All the arguments, in which a buffer stands for its pointer.
-  std::vector<Expr> operands() const {
+  /// All the arguments, in which a buffer stands for its pointer. With `carriesKeywords`, `name=value` is
+  /// an unknown call to "name=".
+  std::vector<Expr> operands(bool carriesKeywords = false) const {
     std::vector<Expr> result;
     for (const Argument& argument : call.arguments) {
-      if (!argument.keyword.empty()) {
+      if (!argument.keyword.empty() && !carriesKeywords) {
         throw error("bad-argument", "tirc takes the arguments of `T.{}` by position only", name)
             .at({call.location.source, argument.span});
       }
       const auto* buffer = argument.value.as<Buffer>();
-      result.push_back(buffer ? bufferData(*buffer) : argument.value.toExpr());
+      Expr operand = buffer ? bufferData(*buffer) : argument.value.toExpr();
+      result.push_back(argument.keyword.empty()
+                           ? operand
+                           : unknownCall(identifierFor(argument.keyword) + "=", kVoid, {operand}));
     }
     return result;
   }
@@ -269,11 +274,15 @@ Expr shuffleLanes(Use& use) {
   std::vector<Value> given = use.values({"vectors", "indices"});
   std::vector<Expr> vectors;
   std::vector<int> selection;
-  for (const Value& vector : use.call.evaluator.itemsOf(given[0])) vectors.push_back(vector.toExpr());
+  for (const Value& vector : use.call.evaluator.itemsOf(given[0])) vectors.push_back(number(vector));
   for (const Value& lane : use.call.evaluator.itemsOf(given[1])) {
     selection.push_back(static_cast<int>(std::clamp<int64_t>(lane.toInteger(), -1, INT32_MAX)));
   }
-  checkedLanes(static_cast<int64_t>(vectors.empty() ? 0 : selection.size()));
+  int lanes = checkedLanes(static_cast<int64_t>(vectors.empty() ? 0 : selection.size()));
+  Expr padding =
+      shufflePadding(std::span(vectors).first(vectors.size() - 1), vectors.front().type().withLanes(lanes));
+  bool isPadded = vectors.size() > 1 && equal(padding, vectors.back());
+  if (isPadded && std::ranges::max(selection) < lanes - padding.type().lanes) vectors.pop_back();
   return shuffle(std::move(vectors), std::move(selection));
 }
 
@@ -410,6 +419,12 @@ void refuseNearMiss(std::string_view name, std::vector<std::string> known) {
 
 }  // namespace
 
+Expr shufflePadding(std::span<const Expr> vectors, DType result) {
+  int64_t missing = result.lanes;
+  for (const Expr& vector : vectors) missing -= vector.type().lanes;
+  return missing > 0 ? constantOf(0, result.withLanes(static_cast<int>(missing))) : Expr();
+}
+
 DType unknownCallType(std::string_view name, const std::vector<Expr>& operands) {
   if (name == "vscale" || name.find("packed") != std::string_view::npos) return kInt32;
   if (operands.empty()) return kVoid;
@@ -436,7 +451,7 @@ Value callScriptFunction(std::string_view name, const Call& call,
     throw notEvaluated(fmt::format("`T.{}` here", name));
   }
   if (!isForeignName(name)) refuseNearMiss(name, otherNames());
-  std::vector<Expr> operands = use.operands();
+  std::vector<Expr> operands = use.operands(true);
   DType type = use.type.value_or(unknownCallType(name, operands));
   return {unknownCall(std::string(name), type, std::move(operands))};
 }

@@ -24,6 +24,7 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"tvm.script.ir_builder", "tvm.script"},
     {"tvm.target.Target", "T.target"},
     {"tvm.runtime.const", "T.const"},
+    {"tvm.runtime.convert", "T.const"},
     {"T.function", "T"},
     {"T.schedule", "T"},
     {"T.script", "T"},

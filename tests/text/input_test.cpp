@@ -100,6 +100,7 @@ TEST_CASE("other input gets a message that names the cause") {
       {"import os\nM = int(os.getenv('M'))\n" + replaced(kClean, "8", "M"), "cannot-evaluate",
        "test.tir:2:9"},
       {replaced(kClean, "prim_func", "primfunc"), "undefined-name", "did you mean `T.prim_func`"},
+      {kClean + "@I.ir_module\nclass Module:\n    size = np.ones(2)", "cannot-evaluate", "numpy.ones"},
       {kClean + kClean, "declared-twice", "two kernels"},
   };
   for (const auto& [text, code, words] : cases) {

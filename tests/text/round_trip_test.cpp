@@ -42,18 +42,20 @@ TEST_CASE("expressions follow TVMScript's typing rules") {
       {"0 <= n < 4 or not (n == 1) == (x < 0)", "0 <= n and n < 4 or not (n == 1) == (x < T.float32(0.0))"},
       {"x if n > 0 else 1", "T.if_then_else(n > 0, x, T.float32(1.0))"},
       {"T.ceildiv(n, 4) + T.truncdiv(n, 2)", "(n + 4 - 1) // 4 + T.Div(n, 2)"},
+      {"T.truncmod(x, 2)", "T.fmod(x, T.float32(2.0))"},
       {"T.abs(n) + T.floor(n)", "T.Select(n >= 0, n, 0 - n) + n"},
       {R"(T.exp(n, dtype="float32"))", R"(T.exp(T.Cast("float32", n)))"},
       {R"(T.reinterpret(x, dtype="int32"))", R"(T.reinterpret("int32", x))"},
       {R"(x.astype("int8") * T.cast(1.9, "int8"))", R"(T.Cast("int8", x))"},
       {R"(T.max(x, T.min_value("float32")))", "T.max(x, T.float32(-3.4028234663852886e+38))"},
       {R"(T.min(h, T.float16("-inf")))", R"(T.min(h, T.float16("-inf")))"},
+      {"T.Shuffle([A[0:2]], [1, 0, 1])", "T.Shuffle([A[T.Ramp(0, 1, 2)], T.float32(0.0)], [1, 0, 1])"},
       {"A[n:n + 4] + A[0:8:2]", "A[T.Ramp(n, 1, 4)] + A[T.Ramp(0, 2, 4)]"},
       {R"(N.vload([1, 0], "int32x4") + 1)", "N[1, T.Ramp(0, 1, 4)] + T.Broadcast(1, 4)"},
       {R"(T.call_pure_extern("float32", "tirc.mul_add", x, x, x))",
        R"(T.call_pure_extern("float32", "tirc.mul_add", x, x, x))"},
-      {R"(T.cuda.warp_sum(x) + T.device_clock(dtype="float32"))",
-       R"(T.cuda.warp_sum(x) + T.device_clock(dtype="float32"))"},
+      {R"(T.cuda.warp_sum(x, width=n) + T.device_clock(dtype="float32"))",
+       R"(T.cuda.warp_sum(x, width=n) + T.device_clock(dtype="float32"))"},
   };
   for (const auto& [text, wanted] : cases) {
     Function function = parseFunction(kernel("T.evaluate(" + text + ")"));
