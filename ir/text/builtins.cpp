@@ -24,10 +24,8 @@ struct Use {
     return call.arguments[index].value;
   }
   /// An argument that may be given by position or by name, or not at all.
-  Value optional(size_t index, std::string_view keyword, Value fallback = {}) const {
-    return index < size()          ? (*this)[index]
-           : call.keyword(keyword) ? *call.keyword(keyword)
-                                   : std::move(fallback);
+  Value optional(size_t index, std::string_view keyword, const Value& fallback = {}) const {
+    return index < size() ? (*this)[index] : call.keyword(keyword) ? *call.keyword(keyword) : fallback;
   }
   std::vector<Value> items(size_t index) const { return call.evaluator.itemsOf((*this)[index]); }
   Value apply(Operator op, const Value& a, const Value& b) const {

@@ -14,7 +14,7 @@
 namespace tirc {
 namespace {
 
-enum Precedence : uint8_t { kOr = 1, kAnd, kNot, kCompare, kSum, kProduct };
+enum Precedence : uint8_t { OrLevel = 1, AndLevel, NotLevel, CompareLevel, SumLevel, ProductLevel };
 
 struct Infix {
   std::string_view symbol;
@@ -23,25 +23,25 @@ struct Infix {
 
 Infix infixOf(Op op) {
   switch (op) {
-    case Op::Add: return {" + ", kSum};
-    case Op::Sub: return {" - ", kSum};
-    case Op::Mul: return {" * ", kProduct};
-    case Op::Div: return {" / ", kProduct};
-    case Op::FloorDiv: return {" // ", kProduct};
-    case Op::FloorMod: return {" % ", kProduct};
-    case Op::Eq: return {" == ", kCompare};
-    case Op::Ne: return {" != ", kCompare};
-    case Op::Lt: return {" < ", kCompare};
-    case Op::Le: return {" <= ", kCompare};
-    case Op::Gt: return {" > ", kCompare};
-    case Op::Ge: return {" >= ", kCompare};
-    case Op::And: return {" and ", kAnd};
-    case Op::Or: return {" or ", kOr};
+    case Op::Add: return {" + ", SumLevel};
+    case Op::Sub: return {" - ", SumLevel};
+    case Op::Mul: return {" * ", ProductLevel};
+    case Op::Div: return {" / ", ProductLevel};
+    case Op::FloorDiv: return {" // ", ProductLevel};
+    case Op::FloorMod: return {" % ", ProductLevel};
+    case Op::Eq: return {" == ", CompareLevel};
+    case Op::Ne: return {" != ", CompareLevel};
+    case Op::Lt: return {" < ", CompareLevel};
+    case Op::Le: return {" <= ", CompareLevel};
+    case Op::Gt: return {" > ", CompareLevel};
+    case Op::Ge: return {" >= ", CompareLevel};
+    case Op::And: return {" and ", AndLevel};
+    case Op::Or: return {" or ", OrLevel};
     default: return {};
   }
 }
 
-const Expr& laneOf(const Expr& expr) { return expr.op() == Op::Broadcast ? expr[0] : expr; }
+Expr laneOf(const Expr& expr) { return expr.op() == Op::Broadcast ? expr[0] : expr; }
 
 /// Whether reading the operator back, in tirc or in TVM, would fold it to something else.
 bool wouldFold(const Expr& expr) {
@@ -300,13 +300,13 @@ void ExprPrinter::printAnnotations(const Annotations& annotations) {
 
 bool ExprPrinter::printInfix(const Expr& expr, int context) {
   bool isNot = expr.op() == Op::Not && !expr[0].constant();
-  Infix infix = isNot ? Infix{"not ", kNot} : infixOf(expr.op());
+  Infix infix = isNot ? Infix{"not ", NotLevel} : infixOf(expr.op());
   bool dividesIntegers = expr.op() == Op::Div && !expr.type().isFloat();
   if (infix.symbol.empty() || dividesIntegers || (!isNot && style_ != Style::Message && wouldFold(expr)))
     return false;
   if (infix.precedence < context) out += '(';
   // Comparisons would chain, so one inside another is bracketed on either side.
-  if (!isNot) print(expr[0], infix.precedence + (infix.precedence == kCompare ? 1 : 0));
+  if (!isNot) print(expr[0], infix.precedence + (infix.precedence == CompareLevel ? 1 : 0));
   out += infix.symbol;
   print(expr.operands().back(), infix.precedence + (isNot ? 0 : 1));
   if (infix.precedence < context) out += ')';

@@ -10,36 +10,36 @@ namespace tirc::python {
 namespace {
 
 enum Precedence : uint8_t {
-  kNone,
-  kOr,
-  kAnd,
-  kNot,
-  kCompare,
-  kBitOr,
-  kBitXor,
-  kBitAnd,
-  kShift,
-  kSum,
-  kProduct
+  NoneLevel,
+  OrLevel,
+  AndLevel,
+  NotLevel,
+  CompareLevel,
+  BitOrLevel,
+  BitXorLevel,
+  BitAndLevel,
+  ShiftLevel,
+  SumLevel,
+  ProductLevel
 };
 
 /// Of the token as an operator between two operands.
 int precedenceOf(const Token& token) {
   if (token.kind == TokenKind::Keyword) {
     std::string_view word = token.text;
-    if (word == "in" || word == "not" || word == "is") return kCompare;
-    return word == "or" ? kOr : word == "and" ? kAnd : kNone;
+    if (word == "in" || word == "not" || word == "is") return CompareLevel;
+    return word == "or" ? OrLevel : word == "and" ? AndLevel : NoneLevel;
   }
-  if (token.kind != TokenKind::Operator) return kNone;
+  if (token.kind != TokenKind::Operator) return NoneLevel;
   switch (token.op) {
     case Operator::Add:
-    case Operator::Sub: return kSum;
+    case Operator::Sub: return SumLevel;
     case Operator::ShiftLeft:
-    case Operator::ShiftRight: return kShift;
-    case Operator::BitAnd: return kBitAnd;
-    case Operator::BitOr: return kBitOr;
-    case Operator::BitXor: return kBitXor;
-    default: return token.op >= Operator::Eq ? kCompare : kProduct;
+    case Operator::ShiftRight: return ShiftLevel;
+    case Operator::BitAnd: return BitAndLevel;
+    case Operator::BitOr: return BitOrLevel;
+    case Operator::BitXor: return BitXorLevel;
+    default: return token.op >= Operator::Eq ? CompareLevel : ProductLevel;
   }
 }
 
@@ -99,10 +99,10 @@ const Node* SyntaxParser::expression() {
     if (startsExpression()) expressionList();
     return make(Syntax::Other, begin, {}, "`yield`");
   }
-  const Node* value = operation(kOr);
+  const Node* value = operation(OrLevel);
   if (accept(":=")) return make(Syntax::Other, begin, {expression()}, "`:=`");
   if (!accept("if")) return value;
-  const Node* condition = operation(kOr);
+  const Node* condition = operation(OrLevel);
   expect("else");
   return make(Syntax::Conditional, begin, {condition, value, expression()});
 }
@@ -110,18 +110,18 @@ const Node* SyntaxParser::expression() {
 const Node* SyntaxParser::operation(int lowestPrecedence) {
   uint32_t begin = token_.span.begin;
   const Node* left = nullptr;
-  if (lowestPrecedence <= kNot && accept("not")) {
+  if (lowestPrecedence <= NotLevel && accept("not")) {
     Level level(*this);
-    left = makeOperation(Syntax::Unary, Operator::Not, begin, {operation(kNot)});
+    left = makeOperation(Syntax::Unary, Operator::Not, begin, {operation(NotLevel)});
   } else {
     left = unary();
   }
   for (int precedence = 0; (precedence = precedenceOf(token_)) >= lowestPrecedence;) {
-    if (precedence == kCompare) {
+    if (precedence == CompareLevel) {
       left = comparison(left, begin);
       continue;
     }
-    Operator op = precedence == kOr ? Operator::Or : precedence == kAnd ? Operator::And : token_.op;
+    Operator op = precedence == OrLevel ? Operator::Or : precedence == AndLevel ? Operator::And : token_.op;
     take();
     Level level(*this);
     left = makeOperation(Syntax::Binary, op, begin, {left, operation(precedence + 1)});
@@ -131,7 +131,7 @@ const Node* SyntaxParser::operation(int lowestPrecedence) {
 
 const Node* SyntaxParser::comparison(const Node* left, uint32_t begin) {
   Mark start{begin, stack_.size()};
-  while (precedenceOf(token_) == kCompare) {
+  while (precedenceOf(token_) == CompareLevel) {
     Token symbol = take();
     Operator op = symbol.op;
     if (symbol.text == "is") op = accept("not") ? Operator::IsNot : Operator::Is;
@@ -140,7 +140,7 @@ const Node* SyntaxParser::comparison(const Node* left, uint32_t begin) {
       expect("in");
       op = Operator::NotIn;
     }
-    const Node* right = operation(kCompare + 1);
+    const Node* right = operation(CompareLevel + 1);
     stack_.push_back(makeOperation(Syntax::Binary, op, begin, {left, right}));
     left = right;
     begin = right->span.begin;
@@ -275,7 +275,7 @@ Node* SyntaxParser::comprehension(const Node* element, uint32_t begin) {
     Mark clause = markAfter(commaList(&SyntaxParser::target), clauseBegin);
     expect("in");
     do {
-      const Node* part = operation(kOr);
+      const Node* part = operation(OrLevel);
       stack_.push_back(part);
     } while (accept("if"));
     stack_.push_back(close(Syntax::Clause, clause));

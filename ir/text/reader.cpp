@@ -16,7 +16,7 @@ namespace {
 /// An `@I.ir_module` class.
 class ModuleObject : public Object {
  public:
-  explicit ModuleObject(std::shared_ptr<Scope> members) : members_(std::move(members)) {}
+  explicit ModuleObject(const std::shared_ptr<Scope>& members) : members_(members) {}
   std::string describe() const override { return "a module"; }
   std::optional<Value> attribute(std::string_view name) const override {
     std::shared_ptr<Scope> members = members_.lock();
@@ -27,10 +27,6 @@ class ModuleObject : public Object {
  private:
   std::weak_ptr<Scope> members_;
 };
-
-const Node& calleeOf(const Node& decorator) {
-  return decorator.kind == Syntax::Call ? decorator[0] : decorator;
-}
 
 bool isDocstring(const Node& statement) {
   return statement.kind == Syntax::Expression && statement[0].kind == Syntax::String;
@@ -158,7 +154,7 @@ Value Reader::applyBinary(Operator op, const Value& left, const Value& right) {
 
 Value Reader::define(const Node& definition) {
   for (const Node* decorator : definition[0].children) {
-    Value kind = evaluate(calleeOf(*decorator));
+    Value kind = evaluate(decorator->kind == Syntax::Call ? (*decorator)[0] : *decorator);
     if (definition.kind == Syntax::Class && kind.isSymbol("I.ir_module")) {
       // A module that was read in part would quietly lack kernels.
       bool hadFailed = std::exchange(hasFailed_, true);
