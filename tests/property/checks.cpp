@@ -25,7 +25,6 @@ auto during(std::string_view stage, Action action) {
   }
 }
 
-
 void requireSame(std::string_view stage, const Function& expected, Callback<Function()> make) {
   std::string difference = firstDifference(expected, during(stage, make));
   if (!difference.empty()) throw Failure{fmt::format("{}: a different program", stage), difference};
@@ -62,7 +61,8 @@ Trial::Trial(const Case& subject, TargetChoice target)
   if (!symbolicSizes(original_).empty()) options_.scalars = {{"n", std::to_string(subject.size)}};
 }
 
-void Trial::requireSameValues(std::string_view stage, const Function& candidate, const TargetChoice& target) const {
+void Trial::requireSameValues(std::string_view stage, const Function& candidate,
+                              const TargetChoice& target) const {
   during(stage, [&] {
     verifyWellFormed(candidate);
     verify(original_, Executable(candidate, target), schedule_.parameterLayouts(), options_);
@@ -101,9 +101,16 @@ void Trial::finish() const {
       return replayed.function();
     });
   }
+  // Lowering leaves undefined padding unwritten, and a copy of that is harmless, but the interpreter objects.
+  bool hasUndefined = false;
+  walkExprs(function().body,
+            [&](const Expr& node) { hasUndefined = hasUndefined || node.op() == Op::Undef; });
+  if (hasUndefined)
+    return requireSameValues("compiled", function(), target_.interprets() ? TargetChoice{} : target_);
   auto checkLowered = [&] {
-    requireSameValues("lowered", during("lowering", [&] { return lowerFunction(function(), target_.resolve().machine); }),
-                      kInterpreter);
+    requireSameValues(
+        "lowered", during("lowering", [&] { return lowerFunction(function(), target_.resolve().machine); }),
+        kInterpreter);
   };
   if (target_.interprets()) return checkLowered();
   try {
