@@ -127,7 +127,7 @@ class Division {
   }
 
   Range requireRange(const std::vector<For>& loops, const Facts& facts, const Expr& expr,
-                  const std::vector<Expr>& conditions) const {
+                     const std::vector<Expr>& conditions) const {
     std::optional<Range> range = rangeOver(facts, expr, domainOf(loops), conditions);
     if (!range) throw inseparable(expr);
     return *range;
@@ -306,9 +306,10 @@ size_t siblingDepth(const Edit& edit, const std::vector<Path>& paths) {
   auto expected = llvm::find_if(siblings, [&](const Stmt& stmt) { return stmt.same(first[depth]); });
   for (const Path& path : paths) {
     if (scopeOf(path).size() > depth) throw notConsecutive(edit, path, "is in another scope than the rest");
-    if (expected == siblings.end() || !expected++->same(path[depth])) {
+    if (expected == siblings.end() || !expected->same(path[depth])) {
       throw notConsecutive(edit, path, "does not come straight after the one before it in the list");
     }
+    ++expected;
   }
   return depth;
 }
