@@ -50,11 +50,11 @@ void emitGroup(Planner& planner, const std::vector<Nest>& nests, const Group& gr
     const Stage& stage = *nests[member->nest].stage;
     const RegisterTile* tile = planner.tileOf(stage);
     std::optional<LoopRef> finished;
-    planner.attempt([&] {
+    bool isTiled = planner.attempt([&] {
       if (tile) finished = tileReduction(planner, stage, *tile, loops[member->nest]);
       if (!stage.isReduction()) emitMap(planner, stage, loops[member->nest], takesRegisters[member->nest]);
     });
-    if (!tile || !member->epilogue) continue;
+    if (!tile || !isTiled || !member->epilogue) continue;
     // With no loop of its own left, the tile is the register tile, and the epilogue follows it already.
     const Stage& epilogue = *nests[*member->epilogue].stage;
     takesRegisters[*member->epilogue] = !finished || planner.attempt([&] {

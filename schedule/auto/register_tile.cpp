@@ -269,9 +269,9 @@ class Search {
              std::abs(input.motions[tile.rows[0].axis].stride) * input.elementBytes() >= kFarBytes &&
              input.bytesOver(whole_) > static_cast<double>(machine_.l2Bytes);
     };
-    if (tile.isTransposed && tile.dotTerms == 1 &&
-        std::any_of(stage_.inputs.begin(), stage_.inputs.end(), isFarRows))
-      cycles *= 1.12;
+    if (tile.isTransposed && tile.dotTerms == 1) {
+      cycles *= std::any_of(stage_.inputs.begin(), stage_.inputs.end(), isFarRows) ? 1.12 : 1.04;
+    }
     // Each tail is more code to compile, so an even fit wins a near tie.
     if (whole_[tile.vectorAxis] % tile.width() != 0 || stage_.axes[tile.vectorAxis].isSymbolic) {
       cycles *=
