@@ -1,7 +1,6 @@
 #pragma once
 
-// Steps that edit a block's `T.reads` and `T.writes`. Those lists are never evidence, so neither step can
-// change a value.
+// Steps that edit a block's `T.reads` and `T.writes`.
 
 #include "tirc/schedule/primitive.h"
 

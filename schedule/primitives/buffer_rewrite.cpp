@@ -148,7 +148,9 @@ std::vector<Buffer> viewsOf(const Stmt& stmt, const Buffer& buffer) {
 }
 
 bool fixesStrides(const Buffer& view) {
-  return !view->strides.empty() && llvm::any_of(llvm::drop_end(view->strides), [](const Expr& stride) { return stride.constant().has_value(); });
+  return !view->strides.empty() && llvm::any_of(llvm::drop_end(view->strides), [](const Expr& stride) {
+    return stride.constant().has_value();
+  });
 }
 
 Stmt findAddressUse(const Stmt& stmt, const Buffer& buffer) {
@@ -226,6 +228,20 @@ Stmt inferRegionsAround(const Stmt& stmt, const Buffer& buffer) {
 
 Accesses accessesWithin(const Function& function, const Stmt& stmt, const Buffer& buffer) {
   return collectAccesses(Function{.params = function.params, .body = stmt}, std::vector{buffer});
+}
+
+Stmt sweep(const Region& region, bool isWrite, Span span) {
+  std::vector<For> loops;
+  std::vector<Expr> indices;
+  for (const Range& range : region.ranges) {
+    loops.push_back(loopOver(Var("element", range.extent.type()), range.extent, {}).to<For>());
+    indices.push_back(range.min + loops.back().var);
+  }
+  const Buffer& buffer = region.buffer;
+  if (isWrite) return wrapInLoops(loops, Store{buffer, indices, call(Op::Undef, buffer->type, {}), {}, span});
+  // A region that is read may stick out of the buffer, as a halo does at the edges.
+  return wrapInLoops(
+      loops, guardedBy(insideBuffer(buffer, indices), Evaluate{load(buffer, indices, {}, span), span}));
 }
 
 Accesses onlyWrites(Accesses accesses) {

@@ -55,6 +55,8 @@ Stmt withoutAllocation(const Stmt& stmt, const Buffer& buffer);
 /// Infers the lists of every block that mentions `buffer` in them again, innermost first.
 Stmt inferRegionsAround(const Stmt& stmt, const Buffer& buffer);
 
+/// Statements that touch each element of a region.
+Stmt sweep(const Region& region, bool isWrite, Span span);
 /// The accesses that a statement makes, over its own loops and the variables that are free in it.
 Accesses accessesWithin(const Function& function, const Stmt& stmt, const Buffer& buffer);
 Accesses onlyWrites(Accesses accesses);

@@ -13,6 +13,7 @@
 #include "tirc/ir/build.h"
 #include "tirc/schedule/primitives/attachment.h"
 #include "tirc/schedule/primitives/inline.h"
+#include "tirc/schedule/primitives/promised_reads.h"
 #include "tirc/schedule/primitives/sampling.h"
 
 namespace tirc {
@@ -225,7 +226,8 @@ class Move {
 
 void ComputeAt::apply(Edit& edit) const {
   if (loop.id == kInlineInstead) return ComputeInline{.block = block}.apply(edit);
-  if (loop.id != kStayInPlace) Move(edit, *this, Role::Producer).run();
+  if (loop.id == kStayInPlace) return;
+  trustingPromisedReads(edit, block, [&] { Move(edit, *this, Role::Producer).run(); });
 }
 
 void ReverseComputeAt::apply(Edit& edit) const {

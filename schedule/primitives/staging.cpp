@@ -8,20 +8,6 @@
 namespace tirc {
 namespace {
 
-/// Statements that touch each element of a region.
-Stmt sweep(const Region& region, bool isWrite, Span span) {
-  std::vector<For> loops;
-  std::vector<Expr> indices;
-  for (const Range& range : region.ranges) {
-    loops.push_back(loopOver(Var("element", range.extent.type()), range.extent, {}).to<For>());
-    indices.push_back(range.min + loops.back().var);
-  }
-  const Buffer& buffer = region.buffer;
-  return wrapInLoops(loops, isWrite
-                                ? Stmt(Store{buffer, indices, call(Op::Undef, buffer->type, {}), {}, span})
-                                : Stmt(Evaluate{load(buffer, indices, {}, span), span}));
-}
-
 /// Replaces the addresses that blocks hand to calls with sweeps over the regions that they declare.
 Stmt spellOutCalls(const Stmt& stmt, const Buffer& buffer) {
   if (!findAddressUse(stmt, buffer)) return stmt;
@@ -192,14 +178,14 @@ Bounds boundsOf(const Facts& facts, const Accesses& accesses, size_t axis, const
                 bool guarded) {
   std::optional<Bounds> all;
   for (const Access& access : accesses) {
-    
     Domain domain = alsoOver;
     llvm::append_range(domain, access.nest.domain());
     Bounds bounds =
         relax(facts, access.indices[axis], domain, guarded ? access.nest.guards : std::vector<Expr>());
     // Whatever a gather's index is, it is inside the buffer.
     if (access.isOpaque && bounds.low && !facts.prove(ge(bounds.low, 0))) bounds.low = {};
-    if (access.isOpaque && bounds.high && !facts.prove(lt(bounds.high, access.buffer->shape[axis]))) bounds.high = {};
+    if (access.isOpaque && bounds.high && !facts.prove(lt(bounds.high, access.buffer->shape[axis])))
+      bounds.high = {};
     all = all ? unite(facts, *all, bounds) : bounds;
   }
   return all.value_or(Bounds());
