@@ -43,7 +43,7 @@ def rounded(value, digits):
 
 def alternating_peaks(errors, count):
     """The positions of the largest error in each run of one sign, thinned from the ends to `count`."""
-    peaks = []
+    peaks: list[int] = []
     for position, error in enumerate(errors):
         if not peaks or (error > 0) != (errors[peaks[-1]] > 0):
             peaks.append(position)
@@ -141,7 +141,7 @@ def derive_erf(odd_terms=4, rest_terms=8):
         if attempt > 5:
             emphasis *= np.abs(y / denominator / erf - 1)
             emphasis /= emphasis.sum()
-    return np.float32(solution[:odd_terms]), np.float32([first, *solution[odd_terms:]])
+    return np.float32(solution[:odd_terms]), np.array([first, *solution[odd_terms:]], np.float32)
 
 
 FITS = [
@@ -203,7 +203,7 @@ FITS = [
 
 def parts(value, widths):
     """Numbers of the given digits that add up to the value. A short one's multiples are exact."""
-    result = []
+    result: list[mp.mpf] = []
     for width in widths:
         result.append(rounded(value - sum(result), width))
     return result

@@ -105,7 +105,7 @@ class Child {
 }  // namespace
 
 void runInChildren(size_t count, const ChildLimits& limits, Callback<std::string(size_t)> job,
-                   Callback<void(size_t, ChildResult)> done) {
+                   Callback<void(size_t, const ChildResult&)> done) {
   const size_t parallel = llvm::hardware_concurrency(limits.parallel).compute_thread_count();
   std::list<Child> running;
   for (size_t next = 0; next < count || !running.empty();) {
@@ -117,7 +117,7 @@ void runInChildren(size_t count, const ChildLimits& limits, Callback<std::string
     poll(watched.data(), watched.size(), kPollMilliseconds);
     running.remove_if([&](Child& child) {
       std::optional<ChildResult> result = child.advance(limits.seconds);
-      if (result) done(child.number(), std::move(*result));
+      if (result) done(child.number(), *result);
       return result.has_value();
     });
   }

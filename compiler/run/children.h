@@ -27,6 +27,6 @@ struct ChildLimits {
 /// Calls `job` with each number below `count` in a fork of this process, and `done` here as each one ends.
 /// The caller should have no other threads.
 void runInChildren(size_t count, const ChildLimits& limits, Callback<std::string(size_t)> job,
-                   Callback<void(size_t, ChildResult)> done);
+                   Callback<void(size_t, const ChildResult&)> done);
 
 }  // namespace tirc

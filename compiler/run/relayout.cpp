@@ -33,7 +33,10 @@ void forEachIndex(const IndexMap& function, const std::vector<int64_t>& shape, c
   Formula formula(variables, function.outputs);
   for (int64_t element = 0, count = elementsOf(shape); element < count; ++element) {
     visit(element, formula.evaluate(values));
-    for (size_t axis = function.inputs.size(); axis-- > 0 && ++values[axis] == shape[axis];) values[axis] = 0;
+    for (size_t axis = function.inputs.size(); axis-- > 0;) {
+      if (++values[axis] < shape[axis]) break;
+      values[axis] = 0;
+    }
   }
 }
 
