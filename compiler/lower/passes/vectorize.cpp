@@ -132,6 +132,9 @@ class Vectorizer {
 
   Stmt widenUnder(const Stmt& body, Mask mask) {
     if (!body || isEmpty(mask)) return noOp();
+    // Under a guard that leaves one lane, simplification has already put its number in the indices.
+    if (mask.isConstant() && (mask.end - mask.first).is(1) && widened_.empty())
+      return substitute(body, {{lane_, mask.first}});
     Expr any = mask.any(machine_);
     mask.isOccupied = true;
     return guardedBy(any, widen(body, mask));
