@@ -123,11 +123,13 @@ std::optional<Fill> matchFill(const Facts& facts, const Stmt& stmt, const Tile& 
   std::vector<Expr> extra;
   llvm::copy_if(fill.guards, std::back_inserter(extra),
                 [&](const Expr& guard) { return !hasEqual(tile.guards, guard); });
+  std::vector<Expr> missing;
+  llvm::copy_if(tile.guards, std::back_inserter(missing),
+                [&](const Expr& guard) { return !hasEqual(fill.guards, guard); });
+  // The two may differ in whether they run at all, but not in which elements they cover.
+  if (usesAny(both(allOf(extra), allOf(missing)), variablesOf(domainOf(tile.loops)))) return std::nullopt;
   if (extra.empty()) return fill;
-  if (!llvm::all_of(tile.guards, [&](const Expr& guard) { return hasEqual(fill.guards, guard); }))
-    return std::nullopt;
-  if (usesAny(allOf(extra), variablesOf(domainOf(tile.loops)))) return std::nullopt;
-  return Fill{fill.value, tile.guards, allOf(extra)};
+  return missing.empty() ? std::optional(Fill{fill.value, tile.guards, allOf(extra)}) : std::nullopt;
 }
 
 Stmt mapWithPrevious(const Stmt& stmt, Callback<Stmt(const Stmt&, Stmt& previous)> rewriteMember) {
