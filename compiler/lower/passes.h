@@ -27,6 +27,11 @@ inline constexpr std::string_view kTileScope = "local.tirc_tile";
 /// Accumulators whose lanes may all be read, and where a lane that is off keeps its value.
 inline constexpr std::string_view kPartialScope = "local.tirc_partial";
 
+/// Whether a buffer is small enough to live in registers, spills included.
+inline bool isTileSized(int64_t bytes, const Machine& machine) {
+  return bytes <= int64_t{2} * machine.vectorRegisters * machine.vectorBytes;
+}
+
 inline bool isAccumulator(const Buffer& buffer) {
   return buffer->scope == kTileScope || buffer->scope == kPartialScope;
 }

@@ -78,11 +78,10 @@ class Allocator {
       bytes = bytes * extent;
     }
     int64_t size = bytes.constant().value_or(Interval::kInfinity);
-    bool isTile = size <= int64_t{2} * machine.vectorRegisters * machine.vectorBytes;
     Place where = Place::Heap;
     if (buffer->scope == kVtcmScope && machine.vtcmBytes > 0) {
       where = Place::Vtcm;
-    } else if (isAccumulator(buffer) || (isTile && hasConstantIndices(buffer, body))) {
+    } else if (isAccumulator(buffer) || (isTileSized(size, machine) && hasConstantIndices(buffer, body))) {
       where = Place::Registers;
     } else if (size <= kStackBytes - stackBytes_) {
       where = Place::Stack;

@@ -203,7 +203,8 @@ Stmt splitAtBranches(const Facts& facts, const For& loop) {
 
 class Partitioner {
  public:
-  explicit Partitioner(DType indexType) : indexType_(indexType) {}
+  explicit Partitioner(const PassContext& context)
+      : machine_(context.machine), indexType_(context.indexType()) {}
 
   /// Conditions on the symbolic sizes alone are settled around each outermost loop.
   Stmt visitOutermost(const Facts& facts, const Stmt& stmt) const {
@@ -228,9 +229,21 @@ class Partitioner {
                          [&](const Facts& inner, const Stmt& child) { return visit(inner, child, budget); });
     }
     Facts inner = facts.with(*loop);
-    Stmt result = withBody(
-        *loop, versioned(inner, loop->body, loop->var, keysOf(inner, loop->body, loop->var), budget));
+    auto version = [&](const Stmt& body) {
+      return versioned(inner, body, loop->var, keysOf(inner, body, loop->var), budget);
+    };
+    Stmt result =
+        withBody(*loop, allocatesMemory(loop->body) ? mapChildren(loop->body, version) : version(loop->body));
     return loop->loopKind == LoopKind::Serial ? splitAtBranches(facts, result.to<For>()) : result;
+  }
+
+  /// All versions share a thread's scratch memory, whereas each has its own register tiles.
+  bool allocatesMemory(const Stmt& stmt) const {
+    return stmt.as<Allocate>() && llvm::any_of(stmt.to<Allocate>().buffers, [&](const Buffer& buffer) {
+             Interval bytes = Interval::point(buffer->type.bytes());
+             for (const Expr& extent : buffer->shape) bytes = bytes * Facts().bounds(extent);
+             return !buffer->scope.starts_with(kStackScope) || !isTileSized(bytes.high, machine_);
+           });
   }
 
   std::vector<Expr> keysOf(const Facts& facts, const Stmt& body, const Var& level) const {
@@ -299,6 +312,7 @@ class Partitioner {
     return {};
   }
 
+  const Machine& machine_;
   DType indexType_;
 };
 
@@ -306,7 +320,7 @@ class Partitioner {
 
 Stmt partitionLoops(const Function& function, const PassContext& context) {
   Facts facts(function);
-  Stmt body = Partitioner(context.indexType()).visitOutermost(facts, function.body);
+  Stmt body = Partitioner(context).visitOutermost(facts, function.body);
   return simplify(facts, body);
 }
 
