@@ -8,19 +8,30 @@ namespace {
 /// Bounds the copies of loops whose extents were not constant when unrolling was chosen.
 constexpr int64_t kMaxStatements = 4096;
 
-Stmt unroll(const Facts& facts, const Stmt& stmt, int64_t room) {
-  const auto* loop = stmt.as<For>();
-  if (!loop || loop->loopKind != LoopKind::Unrolled) {
-    return mapChildren(facts, stmt,
-                       [&](const Facts& inner, const Stmt& child) { return unroll(inner, child, room); });
+bool isUnrolled(const Stmt& stmt) { return stmt.as<For>() && stmt.to<For>().loopKind == LoopKind::Unrolled; }
+
+/// `steps` has the variables of the unrolled loops around. They are substituted as late as possible, so that
+/// each copy is made once, however deep the nest.
+Stmt unroll(const Stmt& stmt, const VarMap<Expr>& steps, int64_t room) {
+  auto children = [&](const Stmt& parent, const VarMap<Expr>& pending) {
+    return mapChildren(parent, [&](const Stmt& child) { return unroll(child, pending, room); });
+  };
+  if (stmt.as<Seq>()) return children(stmt, steps);
+  if (stmt.as<If>()) {
+    Stmt branch = mapOwnExprs(stmt, [&](const Expr& condition) { return substitute(condition, steps); });
+    return asGuarded(branch).condition.is(0) ? noOp() : children(branch, steps);
   }
-  std::optional<int64_t> extent = facts.simplify(loop->extent).constant();
-  if (!extent || *extent > room || readsMemory(loop->min))
-    return unroll(facts, withKind(*loop, LoopKind::Serial), room);
+  if (!isUnrolled(stmt)) return children(steps.empty() ? stmt : cloneFresh(substitute(stmt, steps)), {});
+
+  const For& loop = stmt.to<For>();
+  std::optional<int64_t> extent = Facts().simplify(substitute(loop.extent, steps)).constant();
+  if (!extent || *extent > room || readsMemory(loop.min))
+    return unroll(withKind(loop, LoopKind::Serial), steps, room);
   std::vector<Stmt> copies;
+  VarMap<Expr> inner = steps;
   for (int64_t step = 0; step < *extent; ++step) {
-    copies.push_back(
-        unroll(facts, cloneFresh(substitute(loop->body, {{loop->var, loop->min + step}})), room / *extent));
+    inner[loop.var] = substitute(loop.min, steps) + step;
+    copies.push_back(unroll(loop.body, inner, room / *extent));
   }
   return sequence(std::move(copies));
 }
@@ -28,8 +39,7 @@ Stmt unroll(const Facts& facts, const Stmt& stmt, int64_t room) {
 }  // namespace
 
 Stmt unrollLoops(const Function& function, const PassContext& /*context*/) {
-  Facts facts(function);
-  return simplify(facts, unroll(facts, function.body, kMaxStatements));
+  return simplify(Facts(function), unroll(function.body, {}, kMaxStatements));
 }
 
 }  // namespace tirc::lower
