@@ -46,8 +46,9 @@ std::optional<Name> parseName(llvm::StringRef text) {
   llvm::StringRef splittable = llvm::StringRef(name.axes).drop_back(name.trailingUnits);
   for (int64_t chunk = 1; !text.empty(); text = text.substr(1)) {
     int32_t extent = 0;
-    if (text.consumeInteger(10, extent) || extent < 1 || (chunk *= extent) > INT32_MAX || splittable.empty())
-      return std::nullopt;
+    if (text.consumeInteger(10, extent) || extent < 1 || splittable.empty()) return std::nullopt;
+    chunk *= extent;
+    if (chunk > INT32_MAX) return std::nullopt;
     char axis = text.empty() ? splittable.back() : text.front();
     if (!splittable.contains(axis)) return std::nullopt;
     name.digits.push_back({axis, extent});

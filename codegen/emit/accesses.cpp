@@ -161,7 +161,8 @@ Value readLanes(const LaneAddresses& at) {
     return accessEachLane(
         at, {}, [&](Value offset, Value) { return builder.load(at.type.element(), accessAt(at, offset)); });
   };
-  return lanes == 1 ? laneByLane() : unlessAllLanesAreOn(at, laneByLane, &readLanes);
+  const auto plain = [](const LaneAddresses& all) { return readLanes(all); };
+  return lanes == 1 ? laneByLane() : unlessAllLanesAreOn(at, laneByLane, plain);
 }
 
 void writeLanes(const LaneAddresses& at, Value value) {
