@@ -1,9 +1,9 @@
 tirc_add_library(codegen)
 
-set(architectures X86)
+set(architectures X86 Hexagon)
 list(TRANSFORM architectures APPEND CodeGen OUTPUT_VARIABLE generators)
 list(TRANSFORM architectures APPEND AsmParser OUTPUT_VARIABLE assemblers)
-llvm_map_components_to_libnames(llvm_libraries ${generators} ${assemblers} Passes OrcJIT)
+llvm_map_components_to_libnames(llvm_libraries ${generators} ${assemblers} HexagonDisassembler MCDisassembler Passes OrcJIT)
 
 # lld registers every architecture that LLVM was built with. Empty functions stand in for those that tirc does
 # not generate code for, which keeps their code generators out of the program.

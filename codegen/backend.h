@@ -40,13 +40,16 @@ class Instructions {
   virtual Value scale(Value /*x*/, Value /*n*/) const { return {}; }
   virtual bool scales(DType /*type*/) const { return false; }
 
+  /// Whether `op` on this type is better as a loop over its lanes, because LLVM would write out each lane.
+  virtual bool loopsOverLanes(Op /*op*/, DType /*type*/) const { return false; }
   /// Whether LLVM converts this float16 type to and from float32, or computes `op` on it, without a library.
   virtual bool convertsHalf(DType /*type*/) const { return false; }
   virtual bool computesHalf(Op /*op*/, DType /*type*/) const { return false; }
   /// Whether `mulAdd` rounds once.
   virtual bool fuses(DType /*type*/) const { return false; }
   /// Whether masked loads and stores of this type are instructions, and likewise gathers.
-  virtual bool masks(DType /*type*/) const { return false; }
+  virtual bool masksLoads(DType /*type*/) const { return false; }
+  virtual bool masksStores(DType type) const { return masksLoads(type); }
   virtual bool gathers(DType /*type*/) const { return false; }
 };
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "tirc/codegen/backend.h"
+#include "tirc/codegen/hexagon/backend.h"
 #include "tirc/codegen/x86/backend.h"
 
 namespace tirc {
 namespace {
 
-std::vector<const Backend*> backends() { return {&x86::backend()}; }
+std::vector<const Backend*> backends() { return {&x86::backend(), &hexagon::backend()}; }
 
 }  // namespace
 

@@ -50,11 +50,17 @@ llvm::Type* Builder::State::typeOf(DType type) {
   if (type.isVector()) return llvm::FixedVectorType::get(typeOf(type.element()), type.lanes);
   if (type.isVoid()) return ir.getVoidTy();
   if (type.isHandle()) return ir.getPtrTy();
-  if (type == kFloat32) return ir.getFloatTy();
-  return type == kFloat64 ? ir.getDoubleTy() : ir.getIntNTy(type.bits);
+  return type.isFloat() && type.bits > 16 && !holdsFloatsAsBits ? arithmeticTypeOf(type) : ir.getIntNTy(type.bits);
+}
+
+llvm::Type* Builder::State::arithmeticTypeOf(DType type) {
+  if (type.code != TypeCode::Float) return typeOf(type);
+  if (type.isVector()) return llvm::FixedVectorType::get(arithmeticTypeOf(type.element()), type.lanes);
+  return type.bits == 16 ? ir.getHalfTy() : type.bits == 32 ? ir.getFloatTy() : ir.getDoubleTy();
 }
 
 Builder::Builder(Target target) : target_(std::move(target)), state_(std::make_unique<State>()) {
+  state_->holdsFloatsAsBits = !target_.machine.hasFloatVectors;
   prepareModule(state_->module, target_);
   indexType_ = kInt64.withBits(state_->module.getDataLayout().getPointerSizeInBits());
   instructions_ = target_.backend->makeInstructions(*this);
@@ -71,10 +77,12 @@ Value Builder::constant(DType type, Literal number) {
     const llvm::APInt bits = llvm::APInt(64, number.integer).sextOrTrunc(type.bits);
     return {this, llvm::ConstantInt::get(held, bits), type};
   }
-  if (type.bits > 16) return {this, llvm::ConstantFP::get(held, number.real), type};
+  if (type.code == TypeCode::Float) {
+    return {this, state_->ir.CreateBitCast(llvm::ConstantFP::get(state_->arithmeticTypeOf(type), number.real), held), type};
+  }
   llvm::APFloat rounded(number.real);
   bool isInexact = false;
-  rounded.convert(type.code == TypeCode::BFloat ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf(),
+  rounded.convert(llvm::APFloat::BFloat(),
                   llvm::APFloat::rmNearestTiesToEven, &isInexact);
   return {this, llvm::ConstantInt::get(held, rounded.bitcastToAPInt()), type};
 }
@@ -209,7 +217,9 @@ Value Builder::tryIntrinsic(std::string_view name, DType result, const Values& a
       name.starts_with("llvm.") ? llvm::Intrinsic::lookupIntrinsicID(name) : llvm::Intrinsic::not_intrinsic;
   if (id == llvm::Intrinsic::not_intrinsic) return {};
   llvm::Type* resultType = state_->typeOf(result);
-  llvm::FunctionType* type = functionType(resultType, arguments);
+  llvm::SmallVector<llvm::Type*> params;
+  for (const Value& argument : arguments) params.push_back(state_->arithmeticTypeOf(argument.type));
+  llvm::FunctionType* type = llvm::FunctionType::get(state_->arithmeticTypeOf(result), params, false);
   llvm::SmallVector<llvm::Type*> overloads;
   if (!llvm::Intrinsic::isOverloaded(id)) {
     type = llvm::Intrinsic::getType(state_->context, id);

@@ -50,7 +50,14 @@ struct FunctionHead {
   bool isPortable = false;
 };
 
-enum class Likelihood : uint8_t { Even, Rare };
+enum class Likelihood : uint8_t { Even, Rare, Usual };
+
+struct LoopHints {
+  /// The register allocator favours the loops that it believes to run longest.
+  int64_t expectedTrips = 100;
+  /// Only a loop that asks for it is vectorized.
+  bool vectorize = false;
+};
 
 /// Builds one LLVM module with structured control flow. Nothing that uses it needs LLVM's headers.
 class Builder {
@@ -115,8 +122,8 @@ class Builder {
   /// Evaluates only the chosen arm.
   Value choose(Value condition, Callback<Value()> then, Callback<Value()> otherwise,
                Likelihood likelihood = Likelihood::Even);
-  /// Counts from `begin` up to `end`. Only a loop that asks for it is vectorized.
-  void forRange(Value begin, Value end, Callback<void(Value)> body, bool vectorize = false);
+  /// Counts from `begin` up to `end`.
+  void forRange(Value begin, Value end, Callback<void(Value)> body, LoopHints hints = {});
   /// Runs `step` on the state for as long as `holds` does, and gives the last state.
   Values iterate(const Values& initial, Callback<Value(const Values&)> holds,
                  Callback<Values(const Values&)> step);

@@ -12,6 +12,8 @@ namespace tirc {
 namespace {
 
 constexpr int kDefaultPriority = 65535;
+/// The product of a nest's trips must stay within LLVM's block frequencies.
+constexpr int64_t kMostWeightedTrips = 1024;
 
 llvm::BasicBlock* newBlock(Builder::State& state, const char* name) {
   return llvm::BasicBlock::Create(state.context, name);
@@ -23,7 +25,7 @@ void enter(Builder::State& state, llvm::BasicBlock* block) {
   state.ir.SetInsertPoint(block);
 }
 
-llvm::MDNode* loopHints(llvm::LLVMContext& context, bool vectorize) {
+llvm::MDNode* loopMetadata(llvm::LLVMContext& context, bool vectorize) {
   llvm::SmallVector<llvm::Metadata*> hints{nullptr};
   if (!vectorize) {
     llvm::Metadata* one = llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(context, llvm::APInt(32, 1)));
@@ -33,6 +35,12 @@ llvm::MDNode* loopHints(llvm::LLVMContext& context, bool vectorize) {
   llvm::MDNode* loop = llvm::MDNode::getDistinct(context, hints);
   loop->replaceOperandWith(0, loop);
   return loop;
+}
+
+llvm::MDNode* weightsOf(llvm::LLVMContext& context, Likelihood likelihood) {
+  llvm::MDBuilder metadata(context);
+  if (likelihood == Likelihood::Even) return nullptr;
+  return likelihood == Likelihood::Rare ? metadata.createUnlikelyBranchWeights() : metadata.createBranchWeights(15, 1);
 }
 
 llvm::Function* declare(Builder::State& state, const FunctionHead& head, const Target& target) {
@@ -92,9 +100,7 @@ Value Builder::choose(Value condition, Callback<Value()> then, Callback<Value()>
   llvm::BasicBlock* elseBlock = newBlock(*state_, "else");
   llvm::BasicBlock* join = newBlock(*state_, "join");
   ir.CreateCondBr(condition.raw, thenBlock, elseBlock,
-                  likelihood == Likelihood::Rare
-                      ? llvm::MDBuilder(state_->context).createUnlikelyBranchWeights()
-                      : nullptr);
+                  weightsOf(state_->context, likelihood));
   const auto emitArm = [&](llvm::BasicBlock* block, Callback<Value()> arm) {
     enter(*state_, block);
     const Value value = arm();
@@ -110,8 +116,8 @@ Value Builder::choose(Value condition, Callback<Value()> then, Callback<Value()>
   return {this, phi, thenValue.type};
 }
 
-void Builder::forRange(Value begin, Value end, Callback<void(Value)> body, bool vectorize) {
-  ifThen(begin < end, [&] {
+void Builder::forRange(Value begin, Value end, Callback<void(Value)> body, LoopHints hints) {
+  const auto emitLoop = [&] {
     llvm::IRBuilder<>& ir = state_->ir;
     llvm::BasicBlock* loop = newBlock(*state_, "loop");
     llvm::BasicBlock* before = ir.CreateBr(loop)->getParent();
@@ -123,11 +129,13 @@ void Builder::forRange(Value begin, Value end, Callback<void(Value)> body, bool 
     phi->addIncoming(begin.raw, before);
     phi->addIncoming(next.raw, ir.GetInsertBlock());
     llvm::BasicBlock* after = newBlock(*state_, "after");
-    ir.CreateCondBr(ne(next, end).raw, loop, after)
-        ->setMetadata(llvm::LLVMContext::MD_loop, loopHints(state_->context, vectorize));
-    if (vectorize) state_->function()->addFnAttr(kVectorizeAttribute);
+    const uint32_t repeats = std::clamp<int64_t>(hints.expectedTrips - 1, 1, kMostWeightedTrips);
+    ir.CreateCondBr(ne(next, end).raw, loop, after, llvm::MDBuilder(state_->context).createBranchWeights(repeats, 1))
+        ->setMetadata(llvm::LLVMContext::MD_loop, loopMetadata(state_->context, hints.vectorize));
+    if (hints.vectorize) state_->function()->addFnAttr(kVectorizeAttribute);
     enter(*state_, after);
-  });
+  };
+  ifThen(begin < end, emitLoop, Likelihood::Usual);
 }
 
 Builder::Values Builder::iterate(const Values& initial, Callback<Value(const Values&)> holds,
@@ -149,7 +157,7 @@ Builder::Values Builder::iterate(const Values& initial, Callback<Value(const Val
     llvm::cast<llvm::PHINode>(current[i].raw)->addIncoming(initial[i].raw, before);
     llvm::cast<llvm::PHINode>(current[i].raw)->addIncoming(next[i].raw, ir.GetInsertBlock());
   }
-  ir.CreateBr(test)->setMetadata(llvm::LLVMContext::MD_loop, loopHints(state_->context, false));
+  ir.CreateBr(test)->setMetadata(llvm::LLVMContext::MD_loop, loopMetadata(state_->context, false));
   enter(*state_, after);
   return current;
 }

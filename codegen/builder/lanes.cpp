@@ -119,16 +119,14 @@ Value forEachLane(const std::vector<Value>& operands, DType result,
   Builder& builder = *operands[0].builder;
   const int alignment = builder.target().machine.vectorBytes;
   const auto inMemory = [](DType type) { return type.isBool() ? kUInt8 : type.element(); };
+  const auto toMemory = [](Value x) { return x.type.isBool() ? convert(kUInt8, x) : x; };
   std::vector<Value> slots;
-  for (const Value& operand : operands) slots.push_back(builder.stackSlot(operand.type.bytes(), alignment));
+  for (const Value& operand : operands) slots.push_back(builder.stackSlot(operand.type.withLanes(lanes).bytes(), alignment));
   if (!result.isVoid()) slots.push_back(builder.stackSlot(result.bytes() * lanes, alignment));
 
   Value joined;
   builder.whileAlive(slots, [&] {
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const Value& operand = operands[i];
-      builder.store(operand.type.isBool() ? convert(kUInt8, operand) : operand, {slots[i], alignment});
-    }
+    for (size_t i = 0; i < operands.size(); ++i) builder.store(toMemory(repeat(operands[i], lanes)), {slots[i], alignment});
     builder.forRange(builder.index(0), builder.index(lanes), [&](Value lane) {
       std::vector<Value> scalars;
       for (size_t i = 0; i < operands.size(); ++i) {
@@ -137,11 +135,11 @@ Value forEachLane(const std::vector<Value>& operands, DType result,
         scalars.push_back(operands[i].type.isBool() ? ne(scalar, 0) : scalar);
       }
       const Value value = body(scalars);
-      if (!result.isVoid()) builder.store(value, builder.advance(slots.back(), lane, result));
+      if (!result.isVoid()) builder.store(toMemory(value), builder.advance(slots.back(), lane, result));
     });
-    if (!result.isVoid()) joined = builder.load(result.withLanes(lanes), {slots.back(), alignment});
+    if (!result.isVoid()) joined = builder.load(inMemory(result).withLanes(lanes), {slots.back(), alignment});
   });
-  return joined;
+  return result.isBool() ? ne(joined, 0) : joined;
 }
 
 }  // namespace tirc

@@ -17,7 +17,12 @@ struct Builder::State {
   std::vector<llvm::MDNode*> aliasTags;
   llvm::StringMap<llvm::Function*> defined;
 
+  /// Without float vectors, floats are held as integers, which the vector unit can at least move.
+  bool holdsFloatsAsBits = false;
+
   llvm::Type* typeOf(DType type);
+  /// The type in which LLVM computes, which for a float need not be the one in which it is held.
+  llvm::Type* arithmeticTypeOf(DType type);
   llvm::Function* function() const { return ir.GetInsertBlock()->getParent(); }
 };
 

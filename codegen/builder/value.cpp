@@ -1,5 +1,7 @@
 #include "tirc/codegen/builder/value.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 
 #include "tirc/codegen/builder/state.h"
@@ -9,11 +11,9 @@ namespace {
 
 llvm::IRBuilder<>& irOf(Value x) { return x.builder->state().ir; }
 
-/// The type in which LLVM computes, which for float16 is not the one in which it is held.
 llvm::Type* arithmeticType(Builder& builder, DType type) {
-  llvm::Type* held = builder.state().typeOf(type);
   TIRC_CHECK(type.code != TypeCode::BFloat);
-  return type.element() == kFloat16 ? held->getWithNewType(builder.state().ir.getHalfTy()) : held;
+  return builder.state().arithmeticTypeOf(type);
 }
 
 llvm::Value* operand(Value x) { return irOf(x).CreateBitCast(x.raw, arithmeticType(*x.builder, x.type)); }
@@ -64,6 +64,23 @@ Value floatIntrinsic(llvm::Intrinsic::ID id, Value x) {
 llvm::Value* asVector(Value x) {
   if (x.type.isVector()) return x.raw;
   return irOf(x).CreateInsertElement(llvm::FixedVectorType::get(x.raw->getType(), 1), x.raw, uint64_t{0});
+}
+
+/// The operand of earlier shuffles that the selection takes whole, or null.
+llvm::Value* earlierVector(llvm::Value* vector, std::vector<int> selection) {
+  while (const auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(vector)) {
+    const int width = llvm::cast<llvm::FixedVectorType>(shuffle->getOperand(0)->getType())->getNumElements();
+    int side = -1;
+    for (int& lane : selection) {
+      lane = lane >= 0 && lane < shuffle->getShuffleMask().size() ? shuffle->getMaskValue(lane) : -1;
+      if (lane < 0 || (side >= 0 && lane / width != side)) return nullptr;
+      side = lane / width;
+      lane %= width;
+    }
+    vector = shuffle->getOperand(side);
+    if (llvm::ShuffleVectorInst::isIdentityMask(selection, width)) return vector;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -127,7 +144,8 @@ Value convert(DType element, Value x) {
 Value reinterpret(DType element, Value x) {
   const int64_t bits = int64_t{x.type.bits} * x.lanes();
   TIRC_CHECK(bits % element.bits == 0);
-  return result(x, x.raw, element.withLanes(bits / element.bits));
+  const auto* earlier = llvm::dyn_cast<llvm::BitCastInst>(x.raw);
+  return result(x, earlier ? earlier->getOperand(0) : x.raw, element.withLanes(bits / element.bits));
 }
 
 Value bitsOf(Value x) { return reinterpret(kUInt8.withBits(x.type.bits), x); }
@@ -147,6 +165,7 @@ Value pickLanes(Value a, Value b, const std::vector<int>& selection) {
     return a;
   }
   if (!a.type.isVector() && !b) return {a.builder, ir.CreateVectorSplat(type.lanes, a.raw), type};
+  if (llvm::Value* part = b && !llvm::isa<llvm::Constant>(b.raw) ? nullptr : earlierVector(a.raw, selection)) return {a.builder, part, type};
   llvm::Value* first = asVector(a);
   llvm::Value* second = b ? asVector(b) : llvm::PoisonValue::get(first->getType());
   return {a.builder, ir.CreateShuffleVector(first, second, selection), type};
@@ -163,6 +182,11 @@ std::optional<std::vector<int64_t>> constantLanes(Value x) {
     lanes.push_back(x.type.isSigned() ? number->getSExtValue() : number->getZExtValue());
   }
   return lanes;
+}
+
+Value splatOf(Value x) {
+  llvm::Value* scalar = x.type.isVector() ? llvm::getSplatValue(x.raw) : x.raw;
+  return {x.builder, scalar, x.type.element()};
 }
 
 std::optional<double> constantReal(Value x) {

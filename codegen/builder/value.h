@@ -100,6 +100,8 @@ Value signedBitsOf(Value x);
 Value pickLanes(Value a, Value b, const std::vector<int>& selection);
 /// The value of each lane of an integer or bool constant.
 std::optional<std::vector<int64_t>> constantLanes(Value x);
+/// The scalar that fills every lane, or null.
+Value splatOf(Value x);
 /// The value of a float constant whose lanes are all alike.
 std::optional<double> constantReal(Value x);
 

@@ -137,7 +137,7 @@ Value readLanes(const LaneAddresses& at) {
   const Value zero = builder.constant(at.type, 0);
   if (at.mask && at.ownsAllLanes) return select(at.mask, readLanes(narrowed(at, {0, lanes})), zero);
   const bool isDense = !at.offsets && at.stride == 1;
-  const bool canMask = lanes > 1 && builder.instructions().masks(at.type);
+  const bool canMask = lanes > 1 && builder.instructions().masksLoads(at.type);
   if (const auto run = activeRun(at); run && (!isDense || !canMask || run->count == lanes)) {
     if (run->count == 0) return zero;
     const Value part = readLanes(narrowed(at, *run));
@@ -173,7 +173,7 @@ void writeLanes(const LaneAddresses& at, Value value) {
     const LaneAddresses whole = narrowed(at, {0, lanes});
     return writeLanes(whole, select(at.mask, value, readLanes(whole)));
   }
-  const bool canMask = lanes > 1 && builder.instructions().masks(at.type);
+  const bool canMask = lanes > 1 && builder.instructions().masksStores(at.type);
   const bool masksCheaply = canMask && hasCheapMasks(at);
   if (const auto run = activeRun(at); run && (!isDense || !masksCheaply || run->count == lanes)) {
     if (run->count > 0) writeLanes(narrowed(at, *run), slice(value, run->first, run->count));

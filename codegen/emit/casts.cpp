@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tirc/codegen/backend.h"
+#include "tirc/codegen/builder/lanes.h"
 #include "tirc/codegen/emit/operators.h"
 #include "tirc/codegen/maths/maths.h"
 
@@ -95,6 +96,13 @@ Value saturateToInteger(DType element, Value x) {
 Value castTo(DType element, Value x) {
   element = element.element();
   if (element == x.type.element()) return x;
+  const Instructions& instructions = x.builder->instructions();
+  const bool isNative = x.type.code == TypeCode::Float && element.code == TypeCode::Float &&
+                        x.type.bits + element.bits == 16 + 32 && instructions.convertsHalf(kFloat16.withLanes(x.lanes()));
+  if (x.type.isVector() && !isNative &&
+      (instructions.loopsOverLanes(Op::Cast, x.type) || instructions.loopsOverLanes(Op::Cast, element.withLanes(x.lanes())))) {
+    return forEachLane({x}, element, [&](const std::vector<Value>& lane) { return castTo(element, lane[0]); });
+  }
   if (x.type.isFloat() && x.type.bits == 16) return castTo(element, widenShortFloat(x));
   if (element.isBool()) return ne(x, 0);
   if (element.isFloat() && element.bits == 16) {

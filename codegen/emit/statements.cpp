@@ -13,6 +13,12 @@ constexpr std::string_view kDynamicAnnotation = "tirc.dynamic";
 constexpr std::string_view kAutoVectorizeAnnotation = "tirc.auto_vectorize";
 constexpr int kCacheLineBytes = 64;
 
+/// A constant extent, or the constant that a tile's `min(constant, rest)` usually is.
+std::optional<int64_t> constantBound(const Expr& extent) {
+  if (extent.op() != Op::Min) return extent.constant();
+  return extent[1].constant() ? extent[1].constant() : extent[0].constant();
+}
+
 class StmtEmitter {
  public:
   StmtEmitter(Builder& builder, Runtime& runtime, const Function& function)
@@ -115,7 +121,7 @@ class StmtEmitter {
 
   /// Rounded up to the alignment. A size that no memory could hold stays too large instead of wrapping.
   Value bytesOf(const Buffer& buffer) {
-    const int64_t limit = int64_t{1} << (buffer.rank() == 1 ? 47 : 31);
+    const int64_t limit = int64_t{1} << (builder_.indexType().bits == 64 && buffer.rank() == 1 ? 47 : 31);
     Value elements = builder_.constant(kInt64, 1);
     for (const Expr& extent : buffer->shape) {
       elements =
@@ -170,9 +176,10 @@ class StmtEmitter {
     const Value begin = convert(type, exprs_.emit(loop.min));
     const Value extent = convert(type, exprs_.emit(loop.extent));
     if (runsOnTeam(stmt)) return builder_.ifThen(extent > 0, [&] { emitParallel(loop, begin, extent); });
+    LoopHints hints{.vectorize = loop.annotations.integer(kAutoVectorizeAnnotation).value_or(0) != 0};
+    hints.expectedTrips = constantBound(loop.extent).value_or(hints.expectedTrips);
     builder_.forRange(
-        begin, withoutOverflow(Op::Add, begin, extent), [&](Value counter) { emitIteration(loop, counter); },
-        loop.annotations.integer(kAutoVectorizeAnnotation).value_or(0) != 0);
+        begin, withoutOverflow(Op::Add, begin, extent), [&](Value counter) { emitIteration(loop, counter); }, hints);
   }
 
   void emitParallel(const For& loop, Value begin, Value extent) {

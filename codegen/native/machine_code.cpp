@@ -55,28 +55,6 @@ llvm::TargetMachine& machineFor(const Target& target) {
   return *machine;
 }
 
-void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder passes(&machine);
-  passes.registerModuleAnalyses(modules);
-  passes.registerFunctionAnalyses(functions);
-  passes.registerLoopAnalyses(loops);
-  passes.crossRegisterProxies(loops, functions, components, modules);
-  llvm::FunctionPassManager always;
-  llvm::FunctionPassManager vectorizer;
-  llvm::cantFail(passes.parsePassPipeline(always, kPipeline));
-  llvm::cantFail(passes.parsePassPipeline(vectorizer, kVectorizerPipeline));
-  for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    always.run(function, functions);
-    if (function.hasFnAttribute(kVectorizeAttribute)) vectorizer.run(function, functions);
-    functions.clear(function, function.getName());
-  }
-}
-
 void verify(const llvm::Module& module) {
   std::string problems;
   llvm::raw_string_ostream stream(problems);
@@ -100,6 +78,25 @@ void prepareModule(llvm::Module& module, const Target& target) {
   module.setPICLevel(llvm::PICLevel::BigPIC);
 }
 
+void runPasses(Builder& builder, std::string_view pipeline, std::string_view attribute) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder registry(&machineFor(builder.target()));
+  registry.registerModuleAnalyses(modules);
+  registry.registerFunctionAnalyses(functions);
+  registry.registerLoopAnalyses(loops);
+  registry.crossRegisterProxies(loops, functions, components, modules);
+  llvm::FunctionPassManager passes;
+  llvm::cantFail(registry.parsePassPipeline(passes, pipeline));
+  for (llvm::Function& function : builder.module()) {
+    if (function.isDeclaration() || !(attribute.empty() || function.hasFnAttribute(attribute))) continue;
+    passes.run(function, functions);
+    functions.clear(function, function.getName());
+  }
+}
+
 std::string compileModule(Builder& builder, ArtifactKind kind) {
   llvm::Module& module = builder.module();
   llvm::TargetMachine& machine = machineFor(builder.target());
@@ -107,8 +104,10 @@ std::string compileModule(Builder& builder, ArtifactKind kind) {
   std::string problem;
   module.getContext().setDiagnosticHandlerCallBack(keepFirstError, &problem);
   verify(module);
-  optimize(module, machine);
+  runPasses(builder, kPipeline);
+  runPasses(builder, kVectorizerPipeline, kVectorizeAttribute);
   builder.target().backend->refine(builder);
+  verify(module);
 
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);

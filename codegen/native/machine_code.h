@@ -15,6 +15,8 @@ inline constexpr std::string_view kVectorizeAttribute = "tirc-vectorize";
 
 /// Gives a module the target's triple and data layout.
 void prepareModule(llvm::Module& module, const Target& target);
+/// Runs a pipeline of LLVM's function passes on each function, or on each that has the attribute.
+void runPasses(Builder& builder, std::string_view pipeline, std::string_view attribute = {});
 /// Optimises the builder's module and gives it as LLVM IR, assembly or an object.
 std::string compileModule(Builder& builder, ArtifactKind kind);
 

@@ -134,6 +134,8 @@ class X86Backend : public Backend {
     return x86::makeRuntime(builder, destination);
   }
 
+  void refine(Builder& builder) const override { shareTileAddresses(builder); }
+
   std::vector<std::string> libraries(const std::vector<Function>& functions) const override {
     bool usesThreads = false;
     for (const Function& function : functions) {

@@ -9,6 +9,7 @@ const Backend& backend();
 // The backend's parts, a file each.
 std::unique_ptr<Instructions> makeInstructions(Builder& builder);
 std::unique_ptr<Runtime> makeRuntime(Builder& builder, Destination destination);
+void shareTileAddresses(Builder& builder);
 std::unique_ptr<Kernel> loadIntoProcess(const Function& function, const Target& target);
 
 inline constexpr const char* kOpenMpLibrary = "libgomp.so.1";

@@ -59,7 +59,7 @@ class X86Instructions : public Instructions {
   }
 
   bool fuses(DType /*type*/) const override { return target_.machine.hasFma; }
-  bool masks(DType type) const override { return hasAvx512_ || (target_.has("avx") && type.bits >= 32); }
+  bool masksLoads(DType type) const override { return hasAvx512_ || (target_.has("avx") && type.bits >= 32); }
   bool gathers(DType type) const override { return hasAvx512_ && type.bits >= 32 && type.lanes >= 4; }
 
  private:

@@ -87,27 +87,67 @@ Exprs everyOperator(const Exprs& x) {
 }
 
 TEST_CASE("operators and casts give the interpreter's values") {
-  for (const auto& [target, lanes] : configurations()) {
+  for (const auto& [target, lanes] : configurations(64)) {
     for (const DType type : kTypes) {
       INFO(type.withLanes(lanes).name());
-      checkAgainstInterpreter(lanewise({type, type}, 1024, std::min(lanes, 8), &everyOperator), target);
+      checkAgainstInterpreter(lanewise({type, type}, 1024, lanes, &everyOperator), target);
     }
   }
+}
+
+/// A random tree of what quantized kernels do, in `wide` lanes.
+Expr randomArithmetic(const Exprs& inputs, DType wide, int depth, std::mt19937& random) {
+  const auto operand = [&] { return randomArithmetic(inputs, wide, depth - 1, random); };
+  const auto constant = [&](int value) { return constantOf(wrapToType(value, wide.element()), wide); };
+  if (depth == 0) return cast(wide, inputs[random() % inputs.size()]);
+  const Expr a = operand();
+  const int shift = 1 + random() % 9;
+  switch (random() % 8) {
+    case 0: return a * constant(static_cast<int>(random() % 400) - 140);
+    case 1: return a * operand();
+    case 2: return a - operand();
+    case 3: return binary(Op::ShiftRight, a + constant(1 << (shift - 1)), constant(shift));
+    case 4: return binary(Op::ShiftRight, a + operand() + constant(1), constant(1));
+    case 5: return binary(Op::ShiftLeft, a, constant(shift));
+    default: return a + operand();
+  }
+}
+
+TEST_CASE("HVX's widening and narrowing instructions give the interpreter's values") {
+  std::mt19937 random(GENERATE(1, 2, 3));
+  const std::vector types{kUInt8, kUInt8, kInt8, kInt16, kUInt16, kInt32};
+  const Function function = lanewise(types, 512, 128, [&](const Exprs& x) {
+    Exprs results;
+    for (int i = 0; i < 40; ++i) {
+      const DType wide = (i % 4 != 0 ? kInt32 : i % 8 != 0 ? kInt16 : kUInt16).withLanes(128);
+      const DType narrow = types[random() % types.size()];
+      Expr value = randomArithmetic({x[random() % 6], x[random() % 3]}, wide, 1 + random() % 3, random);
+      if (narrow.bits < wide.bits && random() % 4 != 0) value = minOf(value, cast(wide, highestValue(narrow)));
+      if (narrow.bits < wide.bits && random() % 4 != 0) value = maxOf(value, cast(wide, lowestValue(narrow)));
+      results.push_back(cast(narrow.withLanes(128), value));
+    }
+    const auto constant = [&](int value) { return constantOf(value, x[5].type()); };
+    for (const int shift : {0, -1, -7, 2}) {
+      results.push_back(call(Op::QMultiplyShift, x[5].type(), {x[5], constant(1518500251), constant(31), constant(shift)}));
+    }
+    return results;
+  });
+  checkAgainstInterpreter(function, Target::parse("hexagon-v66"));
 }
 
 TEST_CASE("widening dot products never saturate") {
   const std::pair<DType, DType> pairs[] = {{kUInt8, kInt8},  {kInt8, kUInt8},  {kInt8, kInt8},
                                            {kUInt8, kUInt8}, {kInt16, kInt16}, {kInt16, kUInt8},
                                            {kUInt16, kInt16}};
-  for (const auto& [target, vectorLanes] : configurations()) {
+  for (const auto& [target, vectorLanes] : configurations(32)) {
     for (const auto& [left, right] : pairs) {
       const int lanes = vectorLanes == 4 ? 5 : vectorLanes;
-      const std::vector buffers{flatBuffer("A", left, intImm(256)), flatBuffer("B", right, intImm(256)),
-                                flatBuffer("C", kInt32, intImm(256))};
+      const std::vector buffers{flatBuffer("A", left, intImm(512)), flatBuffer("B", right, intImm(512)),
+                                flatBuffer("C", kInt32, intImm(512))};
       std::vector<Stmt> stores;
       for (const int terms : {2, 3, 4, 8}) {
         const Expr from = ramp(intImm(terms), intImm(1), lanes * terms);
-        const Expr to = ramp(intImm(terms * 16), intImm(1), lanes);
+        const Expr to = ramp(intImm(terms * 32), intImm(1), lanes);
         const Exprs operands{load(buffers[2], {to}), load(buffers[0], {from}), load(buffers[1], {from})};
         stores.emplace_back(
             Store{buffers[2], {to}, call(Op::WideningDot, kInt32.withLanes(lanes), operands)});
@@ -119,9 +159,9 @@ TEST_CASE("widening dot products never saturate") {
 }
 
 TEST_CASE("strided, masked and indexed accesses touch only their lanes") {
-  const Target target = Target::parse(GENERATE("host", "x86-64"));
-  const auto [type, lanes] = GENERATE(std::pair(kUInt8, 16), std::pair(kInt32, 8), std::pair(kInt16, 5));
-  const Buffer source = flatBuffer("source", type, intImm(512));
+  const Target target = Target::parse(GENERATE("host", "x86-64", "hexagon-v66"));
+  const auto [type, lanes] = GENERATE(std::pair(kUInt8, 16), std::pair(kInt32, 8), std::pair(kInt16, 5), std::pair(kInt16, 64), std::pair(kInt8, 48));
+  const Buffer source = flatBuffer("source", type, intImm(1024));
   const Buffer flags = flatBuffer("flags", kBool, intImm(lanes));
   std::vector buffers{source, flags};
   const Expr lane = ramp(intImm(0), intImm(1), lanes);
@@ -130,7 +170,7 @@ TEST_CASE("strided, masked and indexed accesses touch only their lanes") {
   std::vector<Stmt> stores;
   for (const Expr& index : indices) {
     for (const Expr& mask : {Expr(), load(flags, {lane}), both(gt(lane, 0), lt(lane, 4))}) {
-      buffers.push_back(flatBuffer("copy", type, intImm(512)));
+      buffers.push_back(flatBuffer("copy", type, intImm(1024)));
       stores.emplace_back(Store{buffers.back(), {lane}, load(source, {index}, mask)});
       stores.emplace_back(Store{buffers.back(), {index}, load(source, {lane}), mask});
     }
