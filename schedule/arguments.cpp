@@ -3,11 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "tirc/ir/build.h"
 #include "tirc/ir/text/printer.h"
+#include "tirc/ir/traverse.h"
 
 namespace tirc {
 namespace {
+
+/// Whether a map's input can be written under its own name: an identifier that means nothing else in a trace.
+bool isFreeName(llvm::StringRef name) {
+  static const llvm::StringSet<> kTaken = {"and", "as", "assert", "async", "await", "break", "class", "continue",
+      "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is",
+      "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "tvm", "while", "with", "yield"};
+  bool isTraceVariable = name.size() > 1 && name.find_first_of("blv") == 0 && llvm::all_of(name.drop_front(), llvm::isDigit);
+  return !name.empty() && llvm::isLower(name.front()) && !isTraceVariable && !kTaken.contains(name) &&
+         llvm::all_of(name, [](char letter) { return llvm::isAlnum(letter) || letter == '_'; });
+}
 
 const std::vector<Region>& regionsOn(const Block& block, Side side) {
   return side == Side::Read ? block.reads : block.writes;
@@ -137,6 +150,20 @@ void resolveBuffer(const Function& function, const Block& block, BufferRef& buff
   }
   buffer.buffer = regionsOn(block, *buffer.side)[buffer.index].buffer;
   buffer.name = buffer.buffer->name;
+}
+
+IndexMap withFreeNames(IndexMap map) {
+  auto isWritable = [&](const Var& input) {
+    return isFreeName(input.name()) && std::ranges::count(map.inputs, input.name(), &Var::name) == 1;
+  };
+  if (std::ranges::all_of(map.inputs, isWritable)) return map;
+  VarMap<Expr> renamed;
+  for (Var& input : map.inputs) {
+    Var fresh(fmt::format("i{}", renamed.size()), input.type());
+    renamed[std::exchange(input, fresh)] = fresh;
+  }
+  map.outputs = substitute(map.outputs, renamed);
+  return map;
 }
 
 void completePadValue(PadValue& padding, const Buffer& buffer, const IndexMap& layout) {

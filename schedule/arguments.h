@@ -39,4 +39,8 @@ AttrValue canonicalAnnotation(const AttrValue& value);
 /// "`a`, `b` and `c`", cut short if there are many.
 std::string listNames(const std::vector<std::string>& names);
 
+/// The map with its inputs renamed if a trace could not hold their names. Steps name loops after a map's inputs,
+/// so they must see the names that a replay will see.
+IndexMap withFreeNames(IndexMap map);
+
 }  // namespace tirc

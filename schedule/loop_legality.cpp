@@ -25,6 +25,24 @@ std::vector<Path> concurrentLoops(const Function& function) {
   return found;
 }
 
+/// The buffers that more statements use after a step than before. A loop that had one to itself may have lost it.
+std::vector<Buffer> newlyShared(const Function& before, const Function& after) {
+  BufferMap<int> gained;
+  std::vector<Buffer> buffers;
+  for (const Function* function : {&before, &after}) {
+    walk(function->body, [&](const Stmt& stmt) {
+      if (!stmt.as<Store>() && !stmt.as<Let>() && !stmt.as<Evaluate>()) return;
+      BufferUses used = bufferUses(stmt);
+      used.reads.insert(used.reads.end(), used.writes.begin(), used.writes.end());
+      for (const Buffer& buffer : used.reads) {
+        gained[buffer] += function == &after ? 1 : -1;
+        if (function == &after && gained[buffer] == 1) buffers.push_back(buffer);
+      }
+    });
+  }
+  return buffers;
+}
+
 }  // namespace
 
 void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_view method) {
@@ -39,9 +57,14 @@ void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_
     NodeId id = path.back().id();
     earlier[id] = std::move(path);
   }
+  std::vector<Buffer> shared = newlyShared(before, after);
+  auto writesShared = [&](const Stmt& loop) {
+    std::vector<Buffer> written = shared.empty() ? shared : bufferUses(loop).writes;
+    return std::find_first_of(written.begin(), written.end(), shared.begin(), shared.end()) != written.end();
+  };
   for (const Path& path : loops) {
     auto old = earlier.find(path.back().id());
-    if (old != earlier.end() && old->second.back().same(path.back())) continue;
+    if (old != earlier.end() && old->second.back().same(path.back()) && !writesShared(path.back())) continue;
     std::optional<Conflict> conflict = findKindViolation(after, path);
     if (!conflict || (old != earlier.end() && findKindViolation(before, old->second))) continue;
     const For& loop = path.back().to<For>();

@@ -155,6 +155,8 @@ class Schedule::Resolver {
     annotation.variable = number.variable;
   }
 
+  void resolveValue(IndexMap& map, const Field& /*field*/) const { map = withFreeNames(std::move(map)); }
+
   void resolveValue(PadValue& padding, const Field& /*field*/) const {
     completePadValue(padding, mappedBuffer(fields_)->buffer, *findField<IndexMap>(fields_));
   }

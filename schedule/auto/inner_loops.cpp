@@ -89,7 +89,8 @@ bool isSeamless(const Stage& stage, size_t outer, size_t inner, int64_t extent) 
 /// Lengthens a short or ragged axis with the axes before it, where memory runs straight on.
 void lengthen(Carver& carver, const Schedule& schedule, const Stage& stage, size_t axis, int64_t lanes) {
   Expr predicate = schedule.get(BlockRef(stage.block)).predicate;
-  for (size_t outer = axis; outer-- > 0 && carver.has(axis) && carver.has(outer);) {
+  for (size_t outer = axis; outer-- > 0;) {
+    if (!carver.has(axis) || !carver.has(outer)) return;
     std::optional<int64_t> extent = carver.constantExtent(axis);
     if (!extent || *extent % lanes == 0 || *extent > 16 * lanes || !carver.constantExtent(outer)) return;
     if (!isSeamless(stage, outer, axis, *extent)) return;

@@ -20,8 +20,9 @@ class Candidates {
                      usesAny(expr, iterators_) && !usesAny(expr, others_);
     if (!isTabular) {
       for (const Expr& operand : expr.operands()) count(operand, times);
-    } else if ((counts_[expr] += times) == times) {
-      open_.push_back(expr);
+    } else {
+      if (counts_[expr] == 0) open_.push_back(expr);
+      counts_[expr] += times;
     }
   }
 
@@ -31,7 +32,7 @@ class Candidates {
     while (!open_.empty()) {
       auto largest = llvm::max_element(
           open_, [](const Expr& a, const Expr& b) { return a.get()->size < b.get()->size; });
-      Expr expr = *largest;
+      Expr expr = std::move(*largest);
       open_.erase(largest);
       int64_t times = counts_[expr];
       if (times >= threshold) {

@@ -83,8 +83,13 @@ std::vector<Span> bracketedSpans(std::string_view text, Span within) {
   for (uint32_t at = within.begin; at < within.end; ++at) {
     char letter = text[at];
     if (letter == '"') at = endOfString(text, at) - 1;
-    if ((letter == '[' || letter == '{') && depth++ == 0) spans.push_back({at, within.end});
-    if ((letter == ']' || letter == '}') && depth > 0 && --depth == 0) spans.back().end = at + 1;
+    if (letter == '[' || letter == '{') {
+      if (depth == 0) spans.push_back({at, within.end});
+      ++depth;
+    } else if ((letter == ']' || letter == '}') && depth > 0) {
+      --depth;
+      if (depth == 0) spans.back().end = at + 1;
+    }
   }
   return spans;
 }

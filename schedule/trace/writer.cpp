@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/arguments.h"
 #include "tirc/schedule/registry.h"
@@ -44,16 +43,6 @@ std::vector<Field> fieldsToWrite(Step& step, const TraceStyle& style) {
   return fields;
 }
 
-/// Whether a map's input can be written under its own name: an identifier that means nothing else in a trace.
-bool isFreeName(llvm::StringRef name) {
-  static const llvm::StringSet<> kTaken = {"and", "as", "assert", "async", "await", "break", "class", "continue",
-      "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is",
-      "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "tvm", "while", "with", "yield"};
-  bool isTraceVariable = name.size() > 1 && name.find_first_of("blv") == 0 && llvm::all_of(name.drop_front(), llvm::isDigit);
-  return !name.empty() && llvm::isLower(name.front()) && !isTraceVariable && !kTaken.contains(name) &&
-         llvm::all_of(name, [](char letter) { return llvm::isAlnum(letter) || letter == '_'; });
-}
-
 /// The map with inputs that can be written. Refuses what is more than scalar arithmetic.
 IndexMap writable(IndexMap map) {
   auto isForeign = [](const Expr& node) {
@@ -65,17 +54,7 @@ IndexMap writable(IndexMap map) {
         .help("keep this schedule as a script");
   }
   if (map.inverse) map.inverse = std::make_shared<IndexMap>(writable(*map.inverse));
-  auto isWritable = [&](const Var& input) {
-    return isFreeName(input.name()) && std::ranges::count(map.inputs, input.name(), &Var::name) == 1;
-  };
-  if (std::ranges::all_of(map.inputs, isWritable)) return map;
-  VarMap<Expr> renamed;
-  for (Var& input : map.inputs) {
-    Var fresh(fmt::format("i{}", renamed.size()), input.type());
-    renamed[std::exchange(input, fresh)] = fresh;
-  }
-  map.outputs = substitute(map.outputs, renamed);
-  return map;
+  return withFreeNames(std::move(map));
 }
 
 // The JSON form.

@@ -221,13 +221,13 @@ TEST_CASE("splits, fusions and permutations are found injective and are inverted
     missed += inverse ? 0 : 1;
     if (!inverse) continue;
     std::vector<Var> vars = variablesOf(nest.domain);
-    REQUIRE(std::all_of(nest.points.begin(), nest.points.end(), [&](const Point& point) {
+    auto comesBack = [&](const Point& point) {
       Point image;
-      for (size_t i = 0; i < target.size(); ++i)
-        image[Var::from(target[i]).id()] = valueAt(mapping.results[i], point);
+      for (size_t i = 0; i < target.size(); ++i) image[Var::from(target[i]).id()] = valueAt(mapping.results[i], point);
       return valueAt(inverse->condition, image) == 1 &&
              valuesAt(inverse->point, image) == valuesAt({vars.begin(), vars.end()}, point);
-    }));
+    };
+    REQUIRE(std::all_of(nest.points.begin(), nest.points.end(), comesBack));
   }
   CHECK(missed <= rounds() / 50);
 }

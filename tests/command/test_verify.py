@@ -17,7 +17,7 @@ def test_sizes_that_are_left_out_are_chosen_and_reported():
 
 
 @pytest.mark.parametrize("buffer", ["A", "C"])
-@pytest.mark.parametrize("pad", ["0", "T.undef('float32')", "lambda a, b, c: T.float32(a + c)"])
+@pytest.mark.parametrize("pad", ["0.0", "T.undef()", "lambda a, b, c: T.float32(a + c)"])
 def test_parameters_are_converted_through_their_layouts(buffer, pad):
     step = f"sch.transform_layout('C', '{buffer}', lambda i, j: (j // 8, i, j % 8), pad_value={pad})"
     assert "all 240" in tirc("verify", write("k.tir", MATMUL), "-e", step)
