@@ -23,7 +23,7 @@ struct Target {
   /// The threads that a parallel loop asks for; 0 leaves that to OpenMP and `OMP_NUM_THREADS`.
   int fixedThreads = 0;
 
-  /// Takes `host`, an LLVM CPU name such as `x86-64-v3`, or `hexagon-v66` and later.
+  /// Takes `host`, or an LLVM CPU name such as `x86-64-v3`.
   static Target parse(std::string_view name);
 
   /// Plans for, and runs on, this many threads. 0 changes nothing.

@@ -33,7 +33,8 @@ bool isScheduled(const Function& function) {
 
 /// A trace calls a function that stands alone `main`, as TVM does.
 Schedule scheduleOf(const Module& module) {
-  if (module.className.empty() && module.functions.size() == 1) return Schedule(module.functions.front(), module.intrinsics);
+  if (module.className.empty() && module.functions.size() == 1)
+    return Schedule(module.functions.front(), module.intrinsics);
   return Schedule(module.functions, module.intrinsics);
 }
 
@@ -48,9 +49,7 @@ void ProgramOptions::chooseSchedule(const std::string& choice) {
 }
 
 Program::Program(const Source& source, const ProgramOptions& options)
-    : options_(options),
-      module_(readModule(source, options)),
-      schedule_(scheduleOf(module_)) {
+    : options_(options), module_(readModule(source, options)), schedule_(scheduleOf(module_)) {
   if (!options.function.empty()) schedule_.workOn(module_.select(options.function).name);
   std::vector<Source> scripts = options.scripts;
   const bool isOpen = options.schedule == ScheduleChoice::Default && scripts.empty();

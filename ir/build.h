@@ -30,8 +30,8 @@ Expr ifThenElse(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr refold(const Expr& expr, std::vector<Expr> operands);
 
 // A plain number takes the type of the other operand.
-#define TIRC_BINARY(name, op)                                                                    \
-  inline Expr name(const Expr& a, const Expr& b) { return binary(Op::op, a, b); }                \
+#define TIRC_BINARY(name, op)                                                                  \
+  inline Expr name(const Expr& a, const Expr& b) { return binary(Op::op, a, b); }              \
   inline Expr name(const Expr& a, int64_t b) { return binary(Op::op, a, numberBeside(a, b)); } \
   inline Expr name(int64_t a, const Expr& b) { return binary(Op::op, numberBeside(b, a), b); }
 

@@ -52,7 +52,7 @@ struct Diagnostic {
 
 /// The exception that carries a diagnostic: `throw error("code", "...").at(location).help("...")`.
 class Error : public std::exception {
-public:
+ public:
   Error(std::string_view code, std::string message);
 
   Error&& at(Location location, std::string text = {}) &&;
@@ -64,7 +64,7 @@ public:
   const Diagnostic& diagnostic() const { return diagnostic_; }
   const char* what() const noexcept override { return diagnostic_.message.c_str(); }
 
-private:
+ private:
   Diagnostic diagnostic_;
 };
 

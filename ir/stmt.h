@@ -10,7 +10,8 @@
 namespace tirc {
 
 #define TIRC_STMT_KINDS(X) \
-  X(Seq) X(For) X(Block) X(Store) X(If) X(Let) X(While) X(Assert) X(Evaluate) X(Allocate) X(DeclBuffer) X(Attr)
+  X(Seq)                   \
+  X(For) X(Block) X(Store) X(If) X(Let) X(While) X(Assert) X(Evaluate) X(Allocate) X(DeclBuffer) X(Attr)
 
 enum class StmtKind : uint8_t {
 #define TIRC_STMT(Node) Node,
@@ -25,7 +26,7 @@ TIRC_STMT_KINDS(TIRC_STMT)
 /// A shared, immutable statement, or null. Nodes are plain structs that convert to a Stmt, so a rewrite is
 /// `For copy = loop; copy.body = body; return copy;`, and the copy keeps the loop's id.
 class Stmt {
-public:
+ public:
   Stmt() = default;
 #define TIRC_STMT(Node) Stmt(Node node);
   TIRC_STMT_KINDS(TIRC_STMT)
@@ -49,7 +50,7 @@ public:
     return *static_cast<const Node*>(node_.get());
   }
 
-private:
+ private:
   std::shared_ptr<const void> node_;
   StmtKind kind_{};
 };

@@ -16,17 +16,17 @@ class Callback;
 /// A borrowed callable, for parameters only.
 template <class Result, class... Args>
 class Callback<Result(Args...)> {
-public:
+ public:
   template <class F>
     requires(!std::is_same_v<F, Callback> && std::is_invocable_r_v<Result, const F&, Args...>)
   Callback(const F& callable)
-      : callable_(&callable), invoke_([](const void* f, Args... args) -> Result {
+      : callable_(static_cast<const void*>(&callable)), invoke_([](const void* f, Args... args) -> Result {
           return (*static_cast<const F*>(f))(std::forward<Args>(args)...);
         }) {}
 
   Result operator()(Args... args) const { return invoke_(callable_, std::forward<Args>(args)...); }
 
-private:
+ private:
   const void* callable_;
   Result (*invoke_)(const void*, Args...);
 };

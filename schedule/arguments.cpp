@@ -14,10 +14,13 @@ namespace {
 
 /// Whether a map's input can be written under its own name: an identifier that means nothing else in a trace.
 bool isFreeName(llvm::StringRef name) {
-  static const llvm::StringSet<> kTaken = {"and", "as", "assert", "async", "await", "break", "class", "continue",
-      "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is",
-      "lambda", "nonlocal", "not", "or", "pass", "raise", "return", "try", "tvm", "while", "with", "yield"};
-  bool isTraceVariable = name.size() > 1 && name.find_first_of("blv") == 0 && llvm::all_of(name.drop_front(), llvm::isDigit);
+  static const llvm::StringSet<> kTaken = {
+      "and",    "as",   "assert", "async",  "await",    "break", "class", "continue", "def",
+      "del",    "elif", "else",   "except", "finally",  "for",   "from",  "global",   "if",
+      "import", "in",   "is",     "lambda", "nonlocal", "not",   "or",    "pass",     "raise",
+      "return", "try",  "tvm",    "while",  "with",     "yield"};
+  bool isTraceVariable =
+      name.size() > 1 && name.find_first_of("blv") == 0 && llvm::all_of(name.drop_front(), llvm::isDigit);
   return !name.empty() && llvm::isLower(name.front()) && !isTraceVariable && !kTaken.contains(name) &&
          llvm::all_of(name, [](char letter) { return llvm::isAlnum(letter) || letter == '_'; });
 }
@@ -49,7 +52,8 @@ class BufferLookup {
           .help(fmt::format("give its name, (\"read\", {0}) or (\"write\", {0})", ref.index));
     }
     if (required && ref.side != required) {
-      throw withBuffers(error("buffer-side", "this step takes a buffer that the block {}s, not one that it {}s",
+      throw withBuffers(error("buffer-side",
+                              "this step takes a buffer that the block {}s, not one that it {}s",
                               nameOf(*required), nameOf(*ref.side)));
     }
     if (ref.index < 0 || ref.index >= regionsOn(block_, *ref.side).size()) {
@@ -117,8 +121,8 @@ class BufferLookup {
 /// Python's numbers have no type of their own, and become int32 or float32 when nothing gives them one.
 Expr padValueAs(DType type, const Expr& value) {
   if (value.op() == Op::Undef) return call(Op::Undef, type, {});
-  bool fits = value.type() == kInt32 && value.constant() &&
-              !type.isFloat() && wrapToType(*value.constant(), type.element()) == *value.constant();
+  bool fits = value.type() == kInt32 && value.constant() && !type.isFloat() &&
+              wrapToType(*value.constant(), type.element()) == *value.constant();
   bool isPlainFloat = value.type() == kFloat32 && value.as<FloatImm>() && type.isFloat();
   return fits || isPlainFloat ? cast(type, value) : value;
 }
@@ -141,7 +145,8 @@ BufferRef* mappedBuffer(const std::vector<Field>& fields) {
 
 std::string_view nameOf(Side side) { return side == Side::Read ? "read" : "write"; }
 
-void resolveBuffer(const Function& function, const Block& block, BufferRef& buffer, std::optional<Side> required) {
+void resolveBuffer(const Function& function, const Block& block, BufferRef& buffer,
+                   std::optional<Side> required) {
   BufferLookup lookup(function, block);
   if (!buffer.side && (buffer.buffer || !buffer.name.empty())) {
     lookup.byIdentity(buffer, required);
@@ -193,10 +198,12 @@ AttrValue canonicalAnnotation(const AttrValue& value) {
   if (const auto* expr = value.as<Expr>()) {
     if (const auto* text = expr->as<StringImm>()) return {text->value};
     if (const auto* real = expr->as<FloatImm>()) return canonicalAnnotation({real->value});
-    throw error("bad-argument", "a trace can hold only constant annotations, and `{}` is not one", toText(*expr));
+    throw error("bad-argument", "a trace can hold only constant annotations, and `{}` is not one",
+                toText(*expr));
   }
   if (const auto* real = value.as<double>(); real && !std::isfinite(*real)) {
-    throw error("bad-argument", "a trace can hold only finite numbers as annotations, and {} is not one", *real);
+    throw error("bad-argument", "a trace can hold only finite numbers as annotations, and {} is not one",
+                *real);
   }
   return value;
 }

@@ -28,7 +28,8 @@ std::string_view nameOf(Side side);
 
 /// Fills in all of `buffer`'s members. As in TVM, a buffer that is in both lists is the written one when it
 /// is given by name, and the read one when it is given as an object.
-void resolveBuffer(const Function& function, const Block& block, BufferRef& buffer, std::optional<Side> required);
+void resolveBuffer(const Function& function, const Block& block, BufferRef& buffer,
+                   std::optional<Side> required);
 
 /// Gives a constant the new indices as inputs, and a plain number or an undefined value the buffer's type.
 void completePadValue(PadValue& padding, const Buffer& buffer, const IndexMap& layout);
@@ -39,8 +40,8 @@ AttrValue canonicalAnnotation(const AttrValue& value);
 /// "`a`, `b` and `c`", cut short if there are many.
 std::string listNames(const std::vector<std::string>& names);
 
-/// The map with its inputs renamed if a trace could not hold their names. Steps name loops after a map's inputs,
-/// so they must see the names that a replay will see.
+/// The map with its inputs renamed if a trace could not hold their names. Steps name loops after a map's
+/// inputs, so they must see the names that a replay will see.
 IndexMap withFreeNames(IndexMap map);
 
 }  // namespace tirc

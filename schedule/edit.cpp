@@ -14,7 +14,9 @@ Path livePath(const Function& function, const BlockOrLoop& target) {
   if (!path.empty() && isLoop == (path.back().kind() == StmtKind::For)) return path;
   std::string_view what = isLoop ? "loop" : "block";
   throw error("dead-handle", "this {} is no longer in the program", what)
-      .help(fmt::format("an earlier step replaced or removed it; use what that step returned, or look the {} up again", what));
+      .help(fmt::format(
+          "an earlier step replaced or removed it; use what that step returned, or look the {} up again",
+          what));
 }
 
 Path Edit::pathTo(const LoopRef& loop) const { return livePath(function, loop); }

@@ -26,8 +26,8 @@ class Edit {
   const std::vector<TensorIntrinsic>* intrinsics = nullptr;
   /// A step sets this when it cannot have made a parallel or vector loop illegal, to skip their proofs.
   bool keepsLoopKindsLegal = false;
-  /// A step that only changes the order of what runs beneath one statement, keeping every dependence, sets this
-  /// to the statement's path. The loops around that statement then need no new proof.
+  /// A step that only changes the order of what runs beneath one statement, keeping every dependence, sets
+  /// this to the statement's path. The loops around that statement then need no new proof.
   Path reorderedWithin;
   /// The state from which sampling steps draw.
   uint64_t random = 0;

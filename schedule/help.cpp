@@ -14,8 +14,8 @@ std::string heading(Step& step) {
     parameters.push_back(fmt::format("{}{}", field.flags & Field::Variadic ? "*" : "", field.name));
     if (field.flags & Field::Optional) parameters.back() += "=" + argumentToPython(field);
   }
-  return fmt::format("{}({})\n    {}{}\n", step.info().method, fmt::join(parameters, ", "), step.info().summary,
-                     step.info().inTvm ? "" : " TVM does not have it.");
+  return fmt::format("{}({})\n    {}{}\n", step.info().method, fmt::join(parameters, ", "),
+                     step.info().summary, step.info().inTvm ? "" : " TVM does not have it.");
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ std::string describePrimitive(std::string_view method) {
   if (!primitive) {
     std::vector<std::string> methods;
     for (const Primitive& known : allPrimitives()) methods.emplace_back(known.info->method);
-    throw error("unknown-primitive", "there is no primitive called `{}`", method).help(suggestName(method, methods));
+    throw error("unknown-primitive", "there is no primitive called `{}`", method)
+        .help(suggestName(method, methods));
   }
   std::unique_ptr<Step> step = primitive->make();
   std::string text = heading(*step) + "\n";

@@ -25,7 +25,8 @@ std::vector<Path> concurrentLoops(const Function& function) {
   return found;
 }
 
-/// The buffers that more statements use after a step than before. A loop that had one to itself may have lost it.
+/// The buffers that more statements use after a step than before. A loop that had one to itself may have lost
+/// it.
 std::vector<Buffer> newlyShared(const Function& before, const Function& after) {
   BufferMap<int> gained;
   std::vector<Buffer> buffers;
@@ -50,7 +51,9 @@ void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_
   if (edit.keepsLoopKindsLegal || before.body.same(after.body)) return;
   std::vector<Path> loops = concurrentLoops(after);
   const Path& within = edit.reorderedWithin;
-  std::erase_if(loops, [&](const Path& path) { return path.size() < within.size() && within[path.size() - 1].id() == path.back().id(); });
+  std::erase_if(loops, [&](const Path& path) {
+    return path.size() < within.size() && within[path.size() - 1].id() == path.back().id();
+  });
   if (loops.empty()) return;
   std::unordered_map<NodeId, Path> earlier;
   for (Path& path : concurrentLoops(before)) {
@@ -72,8 +75,8 @@ void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_
     throw conflict->explain(
         error("breaks-loop-kind", "after this {}, the iterations of the {} loop `{}` {} depend on each other",
               method, kind, loop.var.name(), conflict->certain ? "would" : "might")
-            .help(fmt::format("apply {} while `{}` is still serial, and then see which loop can be {}", method,
-                              loop.var.name(), kind)),
+            .help(fmt::format("apply {} while `{}` is still serial, and then see which loop can be {}",
+                              method, loop.var.name(), kind)),
         after);
   }
 }

@@ -14,7 +14,8 @@ bool isJson(const SourceFile& file) {
   llvm::StringRef text = file.text;
   text.consume_front("\xEF\xBB\xBF");
   text = text.ltrim();
-  return file.path.ends_with(".json") || (text.consume_front("[") && text.ltrim().find_first_of("[0123456789") == 0);
+  return file.path.ends_with(".json") ||
+         (text.consume_front("[") && text.ltrim().find_first_of("[0123456789") == 0);
 }
 
 }  // namespace

@@ -15,8 +15,8 @@ namespace {
 constexpr std::string_view kEntryName = "main";
 
 NodeId idOf(const Output& output) {
-  return std::visit(Overloaded{[](const IntArg&) { return NodeId{0}; }, [](const auto& ref) { return ref.id; }},
-                    output);
+  return std::visit(
+      Overloaded{[](const IntArg&) { return NodeId{0}; }, [](const auto& ref) { return ref.id; }}, output);
 }
 
 /// Calls `visit` on each BlockRef, LoopRef and IntArg in a field.
@@ -254,7 +254,8 @@ size_t Schedule::functionHolding(NodeId id, int variable) const {
   }
   size_t likeliest = working_.value_or(0);
   if (functions_.size() == 1 || !findPath(functions_[likeliest].body, id).empty()) return likeliest;
-  auto found = std::ranges::find_if(functions_, [&](const Function& f) { return !findPath(f.body, id).empty(); });
+  auto found =
+      std::ranges::find_if(functions_, [&](const Function& f) { return !findPath(f.body, id).empty(); });
   return found == functions_.end() ? likeliest : found - functions_.begin();
 }
 

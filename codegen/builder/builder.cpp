@@ -50,7 +50,8 @@ llvm::Type* Builder::State::typeOf(DType type) {
   if (type.isVector()) return llvm::FixedVectorType::get(typeOf(type.element()), type.lanes);
   if (type.isVoid()) return ir.getVoidTy();
   if (type.isHandle()) return ir.getPtrTy();
-  return type.isFloat() && type.bits > 16 && !holdsFloatsAsBits ? arithmeticTypeOf(type) : ir.getIntNTy(type.bits);
+  return type.isFloat() && type.bits > 16 && !holdsFloatsAsBits ? arithmeticTypeOf(type)
+                                                                : ir.getIntNTy(type.bits);
 }
 
 llvm::Type* Builder::State::arithmeticTypeOf(DType type) {
@@ -78,12 +79,14 @@ Value Builder::constant(DType type, Literal number) {
     return {this, llvm::ConstantInt::get(held, bits), type};
   }
   if (type.code == TypeCode::Float) {
-    return {this, state_->ir.CreateBitCast(llvm::ConstantFP::get(state_->arithmeticTypeOf(type), number.real), held), type};
+    return {
+        this,
+        state_->ir.CreateBitCast(llvm::ConstantFP::get(state_->arithmeticTypeOf(type), number.real), held),
+        type};
   }
   llvm::APFloat rounded(number.real);
   bool isInexact = false;
-  rounded.convert(llvm::APFloat::BFloat(),
-                  llvm::APFloat::rmNearestTiesToEven, &isInexact);
+  rounded.convert(llvm::APFloat::BFloat(), llvm::APFloat::rmNearestTiesToEven, &isInexact);
   return {this, llvm::ConstantInt::get(held, rounded.bitcastToAPInt()), type};
 }
 

@@ -40,7 +40,8 @@ llvm::MDNode* loopMetadata(llvm::LLVMContext& context, bool vectorize) {
 llvm::MDNode* weightsOf(llvm::LLVMContext& context, Likelihood likelihood) {
   llvm::MDBuilder metadata(context);
   if (likelihood == Likelihood::Even) return nullptr;
-  return likelihood == Likelihood::Rare ? metadata.createUnlikelyBranchWeights() : metadata.createBranchWeights(15, 1);
+  return likelihood == Likelihood::Rare ? metadata.createUnlikelyBranchWeights()
+                                        : metadata.createBranchWeights(15, 1);
 }
 
 llvm::Function* declare(Builder::State& state, const FunctionHead& head, const Target& target) {
@@ -99,8 +100,7 @@ Value Builder::choose(Value condition, Callback<Value()> then, Callback<Value()>
   llvm::BasicBlock* thenBlock = newBlock(*state_, "then");
   llvm::BasicBlock* elseBlock = newBlock(*state_, "else");
   llvm::BasicBlock* join = newBlock(*state_, "join");
-  ir.CreateCondBr(condition.raw, thenBlock, elseBlock,
-                  weightsOf(state_->context, likelihood));
+  ir.CreateCondBr(condition.raw, thenBlock, elseBlock, weightsOf(state_->context, likelihood));
   const auto emitArm = [&](llvm::BasicBlock* block, Callback<Value()> arm) {
     enter(*state_, block);
     const Value value = arm();
@@ -130,7 +130,8 @@ void Builder::forRange(Value begin, Value end, Callback<void(Value)> body, LoopH
     phi->addIncoming(next.raw, ir.GetInsertBlock());
     llvm::BasicBlock* after = newBlock(*state_, "after");
     const uint32_t repeats = std::clamp<int64_t>(hints.expectedTrips - 1, 1, kMostWeightedTrips);
-    ir.CreateCondBr(ne(next, end).raw, loop, after, llvm::MDBuilder(state_->context).createBranchWeights(repeats, 1))
+    ir.CreateCondBr(ne(next, end).raw, loop, after,
+                    llvm::MDBuilder(state_->context).createBranchWeights(repeats, 1))
         ->setMetadata(llvm::LLVMContext::MD_loop, loopMetadata(state_->context, hints.vectorize));
     if (hints.vectorize) state_->function()->addFnAttr(kVectorizeAttribute);
     enter(*state_, after);

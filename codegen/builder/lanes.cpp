@@ -121,12 +121,14 @@ Value forEachLane(const std::vector<Value>& operands, DType result,
   const auto inMemory = [](DType type) { return type.isBool() ? kUInt8 : type.element(); };
   const auto toMemory = [](Value x) { return x.type.isBool() ? convert(kUInt8, x) : x; };
   std::vector<Value> slots;
-  for (const Value& operand : operands) slots.push_back(builder.stackSlot(operand.type.withLanes(lanes).bytes(), alignment));
+  for (const Value& operand : operands)
+    slots.push_back(builder.stackSlot(operand.type.withLanes(lanes).bytes(), alignment));
   if (!result.isVoid()) slots.push_back(builder.stackSlot(result.bytes() * lanes, alignment));
 
   Value joined;
   builder.whileAlive(slots, [&] {
-    for (size_t i = 0; i < operands.size(); ++i) builder.store(toMemory(repeat(operands[i], lanes)), {slots[i], alignment});
+    for (size_t i = 0; i < operands.size(); ++i)
+      builder.store(toMemory(repeat(operands[i], lanes)), {slots[i], alignment});
     builder.forRange(builder.index(0), builder.index(lanes), [&](Value lane) {
       std::vector<Value> scalars;
       for (size_t i = 0; i < operands.size(); ++i) {

@@ -165,7 +165,8 @@ Value pickLanes(Value a, Value b, const std::vector<int>& selection) {
     return a;
   }
   if (!a.type.isVector() && !b) return {a.builder, ir.CreateVectorSplat(type.lanes, a.raw), type};
-  if (llvm::Value* part = b && !llvm::isa<llvm::Constant>(b.raw) ? nullptr : earlierVector(a.raw, selection)) return {a.builder, part, type};
+  if (llvm::Value* part = b && !llvm::isa<llvm::Constant>(b.raw) ? nullptr : earlierVector(a.raw, selection))
+    return {a.builder, part, type};
   llvm::Value* first = asVector(a);
   llvm::Value* second = b ? asVector(b) : llvm::PoisonValue::get(first->getType());
   return {a.builder, ir.CreateShuffleVector(first, second, selection), type};

@@ -98,10 +98,13 @@ Value castTo(DType element, Value x) {
   if (element == x.type.element()) return x;
   const Instructions& instructions = x.builder->instructions();
   const bool isNative = x.type.code == TypeCode::Float && element.code == TypeCode::Float &&
-                        x.type.bits + element.bits == 16 + 32 && instructions.convertsHalf(kFloat16.withLanes(x.lanes()));
+                        x.type.bits + element.bits == 16 + 32 &&
+                        instructions.convertsHalf(kFloat16.withLanes(x.lanes()));
   if (x.type.isVector() && !isNative &&
-      (instructions.loopsOverLanes(Op::Cast, x.type) || instructions.loopsOverLanes(Op::Cast, element.withLanes(x.lanes())))) {
-    return forEachLane({x}, element, [&](const std::vector<Value>& lane) { return castTo(element, lane[0]); });
+      (instructions.loopsOverLanes(Op::Cast, x.type) ||
+       instructions.loopsOverLanes(Op::Cast, element.withLanes(x.lanes())))) {
+    return forEachLane({x}, element,
+                       [&](const std::vector<Value>& lane) { return castTo(element, lane[0]); });
   }
   if (x.type.isFloat() && x.type.bits == 16) return castTo(element, widenShortFloat(x));
   if (element.isBool()) return ne(x, 0);

@@ -146,7 +146,8 @@ Value applyOperator(Op op, const Values& operands) {
   const Value a = operands[0];
   const Value b = operands.back();
   // A constant divisor becomes a multiplication, which the lanes of a loop would not know.
-  const bool dividesByConstant = op >= Op::Div && op <= Op::FloorMod && a.type.bits < 64 && uniformConstant(b);
+  const bool dividesByConstant =
+      op >= Op::Div && op <= Op::FloorMod && a.type.bits < 64 && uniformConstant(b);
   if (a.type.isVector() && !dividesByConstant && a.builder->instructions().loopsOverLanes(op, a.type)) {
     const DType result = isComparison(op) || op == Op::IsNan ? kBool : a.type.element();
     return forEachLane(operands, result, [&](const Values& lane) { return applyOperator(op, lane); });

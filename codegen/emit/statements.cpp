@@ -179,7 +179,8 @@ class StmtEmitter {
     LoopHints hints{.vectorize = loop.annotations.integer(kAutoVectorizeAnnotation).value_or(0) != 0};
     hints.expectedTrips = constantBound(loop.extent).value_or(hints.expectedTrips);
     builder_.forRange(
-        begin, withoutOverflow(Op::Add, begin, extent), [&](Value counter) { emitIteration(loop, counter); }, hints);
+        begin, withoutOverflow(Op::Add, begin, extent), [&](Value counter) { emitIteration(loop, counter); },
+        hints);
   }
 
   void emitParallel(const For& loop, Value begin, Value extent) {

@@ -7,8 +7,9 @@
 namespace tirc::x86 {
 namespace {
 
-/// Strength reduction weighs every access against every other, which for an unrolled tile takes longer than all
-/// other passes together. It cannot see through a `freeze`, so it then reduces only the address that they share.
+/// Strength reduction weighs every access against every other, which for an unrolled tile takes longer than
+/// all other passes together. It cannot see through a `freeze`, so it then reduces only the address that they
+/// share.
 void hideTileAccesses(llvm::Function& function) {
   constexpr int kFewestAccesses = 16;
   const auto isConstantOffset = [](const llvm::User* user) {

@@ -6,8 +6,8 @@
 
 #include "tirc/compiler/build.h"
 #include "tirc/compiler/io/diff.h"
-#include "tirc/compiler/run/seeded.h"
 #include "tirc/compiler/run/relayout.h"
+#include "tirc/compiler/run/seeded.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/primitives/transform_layout.h"
 
@@ -21,7 +21,8 @@ std::vector<size_t> axesToDraw(const IndexMap& map, const Buffer& buffer) {
   std::vector<size_t> axes(map.inputs.size());
   std::iota(axes.begin(), axes.end(), 0);
   const auto interest = [&](size_t axis) {
-    const bool isWhole = llvm::any_of(map.outputs, [&](const Expr& output) { return output.same(map.inputs[axis]); });
+    const bool isWhole =
+        llvm::any_of(map.outputs, [&](const Expr& output) { return output.same(map.inputs[axis]); });
     return std::tuple(!buffer->shape[axis].is(1), !isWhole, axis);
   };
   llvm::sort(axes, [&](size_t a, size_t b) { return interest(a) > interest(b); });
@@ -35,7 +36,8 @@ int windowOn(const IndexMap& map, size_t axis, const Expr& extent, int64_t limit
   int64_t window = 16;
   for (const Expr& output : map.outputs) {
     walk(output, [&](const Expr& node) {
-      if (node.op() == Op::FloorDiv && uses(node, map.inputs[axis])) window = std::max(window, 2 * std::min(limit, node[1].constant().value_or(0)));
+      if (node.op() == Op::FloorDiv && uses(node, map.inputs[axis]))
+        window = std::max(window, 2 * std::min(limit, node[1].constant().value_or(0)));
     });
   }
   return static_cast<int>(std::max<int64_t>(1, std::min({window, limit, extent.constant().value_or(limit)})));
@@ -44,9 +46,14 @@ int windowOn(const IndexMap& map, size_t axis, const Expr& extent, int64_t limit
 LayoutPicture pictureOf(const IndexMap& map, const Buffer& buffer, const SizeValues& sizes) {
   const std::vector<size_t> axes = axesToDraw(map, buffer);
   const bool hasRows = axes.size() == 2;
-  LayoutPicture picture{buffer->name, fmt::format("({}) → ({})", toText(std::vector<Expr>(map.inputs.begin(), map.inputs.end())), toText(map.outputs)),
-                        hasRows ? map.inputs[axes[0]].name() : "", map.inputs[axes.back()].name(), hasRows ? windowOn(map, axes[0], buffer->shape[axes[0]], 32) : 1,
-                        windowOn(map, axes.back(), buffer->shape[axes.back()], 128)};
+  LayoutPicture picture{
+      buffer->name,
+      fmt::format("({}) → ({})", toText(std::vector<Expr>(map.inputs.begin(), map.inputs.end())),
+                  toText(map.outputs)),
+      hasRows ? map.inputs[axes[0]].name() : "",
+      map.inputs[axes.back()].name(),
+      hasRows ? windowOn(map, axes[0], buffer->shape[axes[0]], 32) : 1,
+      windowOn(map, axes.back(), buffer->shape[axes.back()], 128)};
   std::vector<int64_t> window(map.inputs.size(), 1);
   window[axes[0]] = picture.rows;
   window[axes.back()] = picture.columns;
@@ -78,10 +85,15 @@ std::vector<LayoutPicture> layoutPictures(const Trace& trace, const SizeValues& 
 ScratchUse describeScratch(const ScratchRemark& remark, const Machine& machine, const SizeValues& sizes) {
   constexpr std::array kPlaces{"registers", "stack", "heap", "VTCM"};
   const int64_t bytes = evaluateSize(remark.bytes, sizes).value_or(0);
-  const char* level = bytes <= machine.l1Bytes ? "L1" : bytes <= machine.l2Bytes ? "L2" : bytes <= machine.l3Bytes ? "L3" : "main memory";
-  const bool isCached = remark.place == ScratchRemark::Place::Stack || remark.place == ScratchRemark::Place::Heap;
+  const char* level = bytes <= machine.l1Bytes   ? "L1"
+                      : bytes <= machine.l2Bytes ? "L2"
+                      : bytes <= machine.l3Bytes ? "L3"
+                                                 : "main memory";
+  const bool isCached =
+      remark.place == ScratchRemark::Place::Stack || remark.place == ScratchRemark::Place::Heap;
   const std::string place = kPlaces[static_cast<size_t>(remark.place)];
-  return {remark.buffer, place + (remark.perThread && isCached ? ", one for each thread" : ""), bytes, isCached ? level : place};
+  return {remark.buffer, place + (remark.perThread && isCached ? ", one for each thread" : ""), bytes,
+          isCached ? level : place};
 }
 
 }  // namespace
@@ -96,15 +108,20 @@ Explanation explain(const Source& source, ProgramOptions options, const Scalars&
   const Program program(source, options);
   const Function& function = program.scheduled(program.selected());
   const Target target = options.target.resolve();
-  result.title = function.name == "main" ? source->path : fmt::format("{} in {}", function.name, source->path);
+  result.title =
+      function.name == "main" ? source->path : fmt::format("{} in {}", function.name, source->path);
   result.target = target.name == target.cpu ? target.name : fmt::format("{} ({})", target.name, target.cpu);
   result.machine = target.machine;
   result.scheduled = program.print();
-  program.forEachStep([&](size_t /*number*/, const std::string& step, const std::string& before, const std::string& after) { result.steps.push_back({step, unifiedDiff(before, after)}); });
+  program.forEachStep(
+      [&](size_t /*number*/, const std::string& step, const std::string& before, const std::string& after) {
+        result.steps.push_back({step, unifiedDiff(before, after)});
+      });
 
   ArgumentBinder binder(function);
   binder.setScalars(scalars);
-  for (const auto& [name, value] : binder.chooseMissingScalars()) result.notes.push_back(fmt::format("{0} is taken as {1}; `--arg {0}=VALUE` sets it", name, value));
+  for (const auto& [name, value] : binder.chooseMissingScalars())
+    result.notes.push_back(fmt::format("{0} is taken as {1}; `--arg {0}=VALUE` sets it", name, value));
   const Arguments arguments = seededArguments(function, binder);
   const SizeValues sizes = sizeValuesOf(function, arguments);
   result.layouts = layoutPictures(program.schedule().trace(), sizes);
@@ -113,34 +130,49 @@ Explanation explain(const Source& source, ProgramOptions options, const Scalars&
   result.innerLoops = innermostLoops(buildProgram(program, ArtifactKind::Assembly, {}, &remarks).artifact);
   result.innerLoops.resize(std::min(result.innerLoops.size(), kInnerLoopsShown));
   result.loops = remarks.loops;
-  for (const ScratchRemark& remark : remarks.scratch) result.scratch.push_back(describeScratch(remark, target.machine, sizes));
+  for (const ScratchRemark& remark : remarks.scratch)
+    result.scratch.push_back(describeScratch(remark, target.machine, sizes));
 
-  const std::unique_ptr<Executable> executable = target.whyNotRunnable().empty() ? std::make_unique<Executable>(program) : nullptr;
+  const std::unique_ptr<Executable> executable =
+      target.whyNotRunnable().empty() ? std::make_unique<Executable>(program) : nullptr;
   llvm::append_range(result.notes, executable ? executable->caveats() : std::vector{target.whyNotRunnable()});
-  result.roofline = measureRoofline(program.original(program.selected()), function, executable.get(), arguments, options.target);
+  result.roofline = measureRoofline(program.original(program.selected()), function, executable.get(),
+                                    arguments, options.target);
   return result;
 }
 
 std::string bytesText(int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   const bool isLarge = bytes >= 1 << 20;
-  return fmt::format("{:.4g} {}", static_cast<double>(bytes) / (isLarge ? 1 << 20 : 1 << 10), isLarge ? "MiB" : "KiB");
+  return fmt::format("{:.4g} {}", static_cast<double>(bytes) / (isLarge ? 1 << 20 : 1 << 10),
+                     isLarge ? "MiB" : "KiB");
 }
 
-std::string verdictOn(const LoopRemark& loop) { return loop.reason.empty() ? fmt::format("runs in vectors of {}", loop.lanes) : "is not vectorized: " + loop.reason; }
+std::string verdictOn(const LoopRemark& loop) {
+  return loop.reason.empty() ? fmt::format("runs in vectors of {}", loop.lanes)
+                             : "is not vectorized: " + loop.reason;
+}
 
 std::string summaryText(const Explanation& explanation) {
   std::string text = fmt::format("{} for {}\n", explanation.title, explanation.target);
   auto row = [&, last = std::string_view()](std::string_view topic, const std::string& line) mutable {
     text += fmt::format("  {:<12}{}\n", std::exchange(last, topic) == topic ? "" : topic, line);
   };
-  row("schedule", fmt::format("{} steps, of which {} change the program", explanation.steps.size(), llvm::count_if(explanation.steps, [](const StepChange& step) { return !step.diff.empty(); })));
+  row("schedule", fmt::format("{} steps, of which {} change the program", explanation.steps.size(),
+                              llvm::count_if(explanation.steps,
+                                             [](const StepChange& step) { return !step.diff.empty(); })));
   for (const std::string& reason : explanation.reasons) row("choices", reason);
-  for (const LayoutPicture& layout : explanation.layouts) row("layouts", fmt::format("{}: {}", layout.buffer, layout.map));
-  for (const LoopRemark& loop : explanation.loops) row("loops", fmt::format("{} {}", loop.loop, verdictOn(loop)));
+  for (const LayoutPicture& layout : explanation.layouts)
+    row("layouts", fmt::format("{}: {}", layout.buffer, layout.map));
+  for (const LoopRemark& loop : explanation.loops)
+    row("loops", fmt::format("{} {}", loop.loop, verdictOn(loop)));
   if (explanation.loops.empty()) row("loops", "the schedule vectorizes none");
-  for (const ScratchUse& use : explanation.scratch) row("scratch", fmt::format("{}: {} ({}), fits in {}", use.buffer, bytesText(use.bytes), use.place, use.fitsIn));
-  if (!explanation.innerLoops.empty()) row("inner loop", fmt::format("{} instructions, {} spills or reloads", explanation.innerLoops[0].instructions, explanation.innerLoops[0].spills));
+  for (const ScratchUse& use : explanation.scratch)
+    row("scratch",
+        fmt::format("{}: {} ({}), fits in {}", use.buffer, bytesText(use.bytes), use.place, use.fitsIn));
+  if (!explanation.innerLoops.empty())
+    row("inner loop", fmt::format("{} instructions, {} spills or reloads",
+                                  explanation.innerLoops[0].instructions, explanation.innerLoops[0].spills));
   row("speed", explanation.roofline.summary());
   for (const std::string& note : explanation.notes) row("notes", note);
   return text;

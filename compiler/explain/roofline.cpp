@@ -11,7 +11,8 @@ constexpr double kProbeSeconds = 0.1;
 double operationsIn(const Expr& expr) {
   if (expr.kind() != ExprKind::Call || expr.type().isBool() || !readsMemory(expr)) return 0;
   const Op op = expr.op();
-  const bool computes = op != Op::Cast && op != Op::Reinterpret && op != Op::Select && op != Op::IfThenElse && op != Op::Let && op != Op::Broadcast && op != Op::Shuffle;
+  const bool computes = op != Op::Cast && op != Op::Reinterpret && op != Op::Select && op != Op::IfThenElse &&
+                        op != Op::Let && op != Op::Broadcast && op != Op::Shuffle;
   double count = computes ? expr.type().lanes * (op == Op::MulAdd ? 2 : 1) : 0;
   for (const Expr& operand : expr.operands()) count += operationsIn(operand);
   return count;
@@ -23,7 +24,10 @@ double operationsIn(const Stmt& stmt, const SizeValues& sizes) {
   double count = stmt.as<Let>() != nullptr ? operationsIn(stmt.to<Let>().value) : 0;
   forEachChild(stmt, [&](const Stmt& child) { count += operationsIn(child, sizes); });
   const auto* loop = stmt.as<For>();
-  return loop != nullptr ? count * static_cast<double>(std::max<int64_t>(0, evaluateSize(loop->extent, sizes).value_or(1))) : count;
+  return loop != nullptr
+             ? count *
+                   static_cast<double>(std::max<int64_t>(0, evaluateSize(loop->extent, sizes).value_or(1)))
+             : count;
 }
 
 /// Each thread keeps enough independent vector sums to fill the multiply-add units, and adds `term` to them.
@@ -53,11 +57,15 @@ double probeRate(const TargetChoice& target, double bytes) {
   const Machine machine = target.resolve().machine;
   const int lanes = machine.lanesOf(kFloat32);
   const int64_t width = int64_t{machine.threads} * kSums * lanes;
-  const int64_t rows = bytes > 0 ? std::max(kMinStreamRows, static_cast<int64_t>(bytes) / (width * kFloat32.bytes())) : 1;
+  const int64_t rows =
+      bytes > 0 ? std::max(kMinStreamRows, static_cast<int64_t>(bytes) / (width * kFloat32.bytes())) : 1;
   const int64_t rounds = bytes > 0 ? rows : kArithmeticRounds;
-  const Function probe = parseFunction(fmt::format(fmt::runtime(kProbe), fmt::arg("threads", machine.threads), fmt::arg("rows", rows), fmt::arg("sums", kSums), fmt::arg("lanes", lanes), fmt::arg("rounds", rounds),
-                                                   fmt::arg("update", bytes > 0 ? "S[s, v] + X[t, r, s, v]" : "S[s, v] * T.float32(0.5) + T.float32(1)")));
-  const Timing timing = measure(Executable(probe, target), seededArguments(probe, ArgumentBinder(probe)), kProbeSeconds);
+  const Function probe = parseFunction(fmt::format(
+      fmt::runtime(kProbe), fmt::arg("threads", machine.threads), fmt::arg("rows", rows),
+      fmt::arg("sums", kSums), fmt::arg("lanes", lanes), fmt::arg("rounds", rounds),
+      fmt::arg("update", bytes > 0 ? "S[s, v] + X[t, r, s, v]" : "S[s, v] * T.float32(0.5) + T.float32(1)")));
+  const Timing timing =
+      measure(Executable(probe, target), seededArguments(probe, ArgumentBinder(probe)), kProbeSeconds);
   return static_cast<double>(rounds * width) / (timing.leastMicroseconds * 1e3);
 }
 
@@ -65,23 +73,28 @@ double probeRate(const TargetChoice& target, double bytes) {
 
 double Roofline::achieved() const {
   if (!timing) return 0;
-  return operations / (timing->packets ? static_cast<double>(*timing->packets) : timing->medianMicroseconds * 1e3);
+  return operations /
+         (timing->packets ? static_cast<double>(*timing->packets) : timing->medianMicroseconds * 1e3);
 }
 
 std::string Roofline::summary() const {
   if (!timing) return "not timed, because this machine cannot run the target";
-  const std::string cost = timing->packets ? fmt::format("{} packets", *timing->packets) : fmt::format("{:.1f} µs", timing->medianMicroseconds);
+  const std::string cost = timing->packets ? fmt::format("{} packets", *timing->packets)
+                                           : fmt::format("{:.1f} µs", timing->medianMicroseconds);
   if (operations == 0) return cost + "; it only moves data";
-  return fmt::format("{}, {:.1f} {}: {:.0f}% of the roof that {} sets", cost, achieved(), operationsUnit, 100 * achieved() / roof(), roof() < peakOperations ? "memory" : "arithmetic");
+  return fmt::format("{}, {:.1f} {}: {:.0f}% of the roof that {} sets", cost, achieved(), operationsUnit,
+                     100 * achieved() / roof(), roof() < peakOperations ? "memory" : "arithmetic");
 }
 
-Roofline measureRoofline(const Function& original, const Function& scheduled, const Executable* executable, const Arguments& arguments, const TargetChoice& target) {
+Roofline measureRoofline(const Function& original, const Function& scheduled, const Executable* executable,
+                         const Arguments& arguments, const TargetChoice& target) {
   Roofline roofline{.operations = operationsIn(original.body, sizeValuesOf(scheduled, arguments))};
   for (const Array& array : arguments.values) roofline.bytes += static_cast<double>(array.bytes());
   if (executable != nullptr) roofline.timing = measure(*executable, arguments);
   if (roofline.timing && !roofline.timing->packets) {
     roofline.peakOperations = 2 * probeRate(target, 0);
-    roofline.peakBytes = static_cast<double>(kFloat32.bytes()) * probeRate(target, std::max(roofline.bytes, 1.0));
+    roofline.peakBytes =
+        static_cast<double>(kFloat32.bytes()) * probeRate(target, std::max(roofline.bytes, 1.0));
     roofline.operationsUnit = "Gop/s";
     roofline.bytesUnit = "GB/s";
     return roofline;

@@ -105,8 +105,8 @@ std::optional<Fill> matchFill(const Facts& facts, const Stmt& stmt, const Tile& 
   if (!stmt || !touches(stmt, tile.element.buffer)) return std::nullopt;
   Descent nest = descend(stmt, {tile.element.buffer});
   const auto* store = nest.site().as<Store>();
-  if (!store || store->buffer != tile.element.buffer || store->mask || reads(store->value, store->buffer) || nest.loops.size() != tile.loops.size() ||
-      !nest.isPerfect()) {
+  if (!store || store->buffer != tile.element.buffer || store->mask || reads(store->value, store->buffer) ||
+      nest.loops.size() != tile.loops.size() || !nest.isPerfect()) {
     return std::nullopt;
   }
   VarMap<Expr> renamed;

@@ -42,7 +42,8 @@ std::vector<AccessList> byWrittenBuffer(const Accesses& accesses, NodeId loop, s
 }
 
 Facts withLoops(Facts facts, const Access& access, size_t begin, size_t end) {
-  for (size_t loop = begin; loop < end; ++loop) facts = facts.with(access.nest.loops[loop].var, access.nest.loops[loop].range);
+  for (size_t loop = begin; loop < end; ++loop)
+    facts = facts.with(access.nest.loops[loop].var, access.nest.loops[loop].range);
   return facts;
 }
 
@@ -54,23 +55,29 @@ std::vector<size_t> freeLoops(const Function& function, const Access& a, const A
     return a.nest.loops[loop].range.extent.is(1) && a.nest.loops[loop].range.min.constant();
   });
   if (loops.empty() || !haveSameLoops(a, b) || !equal(a.indices, b.indices)) return loops;
-  std::vector<Expr> point = recoverPoint(withLoops(Facts(function), a, 0, depth), {a.nest.domain(depth), {}, a.indices});
+  std::vector<Expr> point =
+      recoverPoint(withLoops(Facts(function), a, 0, depth), {a.nest.domain(depth), {}, a.indices});
   std::erase_if(loops, [&](size_t loop) { return point[loop - depth].same(a.nest.loops[loop].var); });
   return loops;
 }
 
 /// `freeLoops` for any two accesses of a group. Where they differ, it guesses from the first how the element
 /// gives each loop's variable, and rules out the loops for which that holds in all of them.
-std::vector<size_t> freeLoops(const Function& function, const AccessList& group, size_t depth, std::vector<size_t> loops) {
+std::vector<size_t> freeLoops(const Function& function, const AccessList& group, size_t depth,
+                              std::vector<size_t> loops) {
   const Access& first = *group.front();
-  auto isLikeFirst = [&](const Access* a) { return haveSameLoops(first, *a) && equal(first.indices, a->indices); };
-  if (std::all_of(group.begin(), group.end(), isLikeFirst)) return freeLoops(function, first, first, depth, std::move(loops));
+  auto isLikeFirst = [&](const Access* a) {
+    return haveSameLoops(first, *a) && equal(first.indices, a->indices);
+  };
+  if (std::all_of(group.begin(), group.end(), isLikeFirst))
+    return freeLoops(function, first, first, depth, std::move(loops));
 
   std::vector<Var> element;
   for (const Expr& index : first.indices) element.emplace_back("element", index.type());
   Facts outer = withLoops(Facts(function), first, 0, depth);
-  std::vector<Expr> point = guessPoint(within(outer, domainOf(element, first.buffer->shape)),
-                                       {first.nest.domain(depth), {}, first.indices}, {element.begin(), element.end()});
+  std::vector<Expr> point =
+      guessPoint(within(outer, domainOf(element, first.buffer->shape)),
+                 {first.nest.domain(depth), {}, first.indices}, {element.begin(), element.end()});
   std::vector<size_t> decided = loops;
   for (const Access* access : group) {
     if (decided.empty() || (access != &first && isLikeFirst(access))) continue;
@@ -101,7 +108,8 @@ struct Question {
 };
 
 /// The solver is the slowest way to clear a buffer, so it comes last.
-std::optional<Conflict> findInPairs(const Function& function, const Path& path, size_t depth, const Question& question) {
+std::optional<Conflict> findInPairs(const Function& function, const Path& path, size_t depth,
+                                    const Question& question) {
   Accesses accesses = collectAccesses(function, path);
   for (const AccessList& group : byWrittenBuffer(accesses, path.back().id(), depth)) {
     std::vector<std::pair<const Access*, const Access*>> pairs;
@@ -172,8 +180,11 @@ std::optional<Conflict> findReversedDependence(const Function& function, const P
   for (NodeId loop : order)
     newOrder.push_back(depth + (std::find(oldOrder.begin(), oldOrder.end(), loop) - oldOrder.begin()));
 
-  auto isHarmless = [](const std::vector<size_t>& after) { return std::is_sorted(after.begin(), after.end()); };
-  auto test = [&](const Access& a, const Access& b, const std::vector<size_t>& after) -> std::optional<Conflict> {
+  auto isHarmless = [](const std::vector<size_t>& after) {
+    return std::is_sorted(after.begin(), after.end());
+  };
+  auto test = [&](const Access& a, const Access& b,
+                  const std::vector<size_t>& after) -> std::optional<Conflict> {
     std::vector<size_t> before = after;
     std::sort(before.begin(), before.end());
     auto reversal = [&](const Access& first, const Access& second) {

@@ -39,8 +39,8 @@ size_t sharedDepth(const Access& a, const Access& b);
 
 /// Each element that `read` touches is one that an instance of `writes` has written earlier in the same
 /// iteration of the outermost `depth` loops. The accesses must come from one collection.
-std::optional<Conflict> findUncoveredRead(const Function& function, const Access& read, const Accesses& writes,
-                                          size_t depth);
+std::optional<Conflict> findUncoveredRead(const Function& function, const Access& read,
+                                          const Accesses& writes, size_t depth);
 
 /// `buffer` is scratch, all of `accesses` (its accesses in the whole function) are beneath `loop`, and each
 /// iteration writes what it reads first. Each iteration can then have a copy of its own.
@@ -56,12 +56,14 @@ std::optional<Conflict> findCarriedDependence(const Function& function, const Pa
 std::optional<Conflict> findKindViolation(const Function& function, const Path& path);
 
 /// Running a perfect nest of loops in another order keeps every dependence, except among the instances of one
-/// update. `path` ends at the outermost loop, and `order` lists all the nest's loops, the new outermost first.
+/// update. `path` ends at the outermost loop, and `order` lists all the nest's loops, the new outermost
+/// first.
 std::optional<Conflict> findReversedDependence(const Function& function, const Path& path,
                                                const std::vector<NodeId>& order);
 
 /// `read` sees each element's final value in this iteration of the outermost `depth` loops: no write to it
-/// comes later, except by a producer that computes the same value again. `all` is every access of the function.
+/// comes later, except by a producer that computes the same value again. `all` is every access of the
+/// function.
 std::optional<Conflict> findUnsettledRead(const Function& function, const Access& read, const Accesses& all,
                                           size_t depth = 0);
 

@@ -34,14 +34,15 @@ struct Answer {
 /// What is known at a point of a program: the ranges of variables, and conditions that hold. It is a small
 /// immutable value, so a traversal passes `facts.with(...)` downward.
 class Facts {
-public:
+ public:
   Facts() = default;
   /// Knows that the function's symbolic sizes are not negative.
   explicit Facts(const Function& function);
 
   [[nodiscard]] Facts with(const Var& var, const Range& range) const;
   [[nodiscard]] Facts with(const For& loop) const { return with(loop.var, loop.range()); }
-  /// Knows `var` by the bounds and congruence of `value`, and as equal to it in proofs. It is not substituted.
+  /// Knows `var` by the bounds and congruence of `value`, and as equal to it in proofs. It is not
+  /// substituted.
   [[nodiscard]] Facts withValue(const Var& var, const Expr& value) const;
   /// Null is true. Parts that read memory are ignored, since memory may change.
   [[nodiscard]] Facts assuming(const Expr& condition) const;
@@ -62,7 +63,7 @@ public:
   struct Entry;
   const Entry* newest() const { return newest_.get(); }
 
-private:
+ private:
   std::shared_ptr<const Entry> newest_;
 };
 

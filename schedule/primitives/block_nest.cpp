@@ -158,7 +158,8 @@ Expr unprovedPart(const Facts& facts, const Expr& condition) {
   return rest;
 }
 
-std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domain& domain, const std::vector<Expr>& conditions) {
+std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domain& domain,
+                               const std::vector<Expr>& conditions) {
   Bounds bounds = relax(facts, expr, domain, conditions);
   if (!bounds.low || !bounds.high) return std::nullopt;
   // Where nothing is known, the bounds are those of the type.
@@ -166,7 +167,8 @@ std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domai
   Interval low = Interval::point(bounds.low.constant().value_or(0));
   Interval high = Interval::point(bounds.high.constant().value_or(0));
   if (low.low <= -limits.high || (high + -low).high >= limits.high) return std::nullopt;
-  return Range{cast(expr.type(), bounds.low), cast(expr.type(), facts.simplify(bounds.high - bounds.low + 1))};
+  return Range{cast(expr.type(), bounds.low),
+               cast(expr.type(), facts.simplify(bounds.high - bounds.low + 1))};
 }
 
 std::optional<Domain> iteratorDomain(const BlockNest& nest) {
@@ -178,7 +180,8 @@ std::optional<Domain> iteratorDomain(const BlockNest& nest) {
     Range range = iter.domain;
     if (usesAny(range.min, loopVars) || usesAny(range.extent, loopVars) ||
         !facts.prove(contains(range, iter.binding))) {
-      std::optional<Range> found = rangeOver(nest.outside, iter.binding, loops, conjuncts(nest.block.predicate));
+      std::optional<Range> found =
+          rangeOver(nest.outside, iter.binding, loops, conjuncts(nest.block.predicate));
       if (!found) return std::nullopt;
       range = *found;
     }
@@ -240,7 +243,8 @@ Expr allRunIfItShows(const Function& function, const Block& block, const std::ve
   std::vector<Var> sizes = symbolicSizes(function);
   auto isSize = [&](const Var& var) { return llvm::is_contained(sizes, var); };
   auto isScratch = [&](const Buffer& buffer) { return isScratchOf(function, buffer, block.id); };
-  return llvm::all_of(variablesOf(runs), isSize) && llvm::all_of(bufferUses(block).writes, isScratch) ? Expr() : runs;
+  return llvm::all_of(variablesOf(runs), isSize) && llvm::all_of(bufferUses(block).writes, isScratch) ? Expr()
+                                                                                                      : runs;
 }
 
 void requireNoAliases(const Edit& edit, const BlockNest& nest) {
@@ -259,7 +263,8 @@ void requireNoAliases(const Edit& edit, const BlockNest& nest) {
   for (const Buffer& written : used.writes) {
     for (const Buffer& other : llvm::concat<Buffer>(used.reads, used.writes)) {
       if (other == written || ownerOf(other) != ownerOf(written)) continue;
-      throw error("aliased-operands", "block `{}` writes `{}` and uses `{}`, which may be the same memory", nest.block.name, written->name, other->name)
+      throw error("aliased-operands", "block `{}` writes `{}` and uses `{}`, which may be the same memory",
+                  nest.block.name, written->name, other->name)
           .at(edit.function.locate(nest.block.span))
           .help("reach that memory through one of the two");
     }

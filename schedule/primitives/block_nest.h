@@ -59,7 +59,8 @@ Facts factsAt(const Function& function, const Path& path);
 /// The parts of `condition` that `facts` do not prove, as a block's predicate: null if none is left.
 Expr unprovedPart(const Facts& facts, const Expr& condition);
 /// A range that holds the values of `expr` over `domain` where `conditions` hold, if its type can count them.
-std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domain& domain, const std::vector<Expr>& conditions = {});
+std::optional<Range> rangeOver(const Facts& facts, const Expr& expr, const Domain& domain,
+                               const std::vector<Expr>& conditions = {});
 /// For each iterator a range that holds all its values: its declared domain wherever that is proved to.
 std::optional<Domain> iteratorDomain(const BlockNest& nest);
 

@@ -152,9 +152,13 @@ Staging BufferScope::stage(const Path& host, const std::vector<size_t>& users, s
   Staging staging{.buffer = buffer_, .home = home_, .host = host};
   for (size_t user : users) {
     staging.users.push_back(members_[user].block.id());
-    Stmt use = buffer_->elemOffset && !buffer_->elemOffset.is(0) ? findAddressUse(members_[user].block, buffer_) : Stmt();
+    Stmt use = buffer_->elemOffset && !buffer_->elemOffset.is(0)
+                   ? findAddressUse(members_[user].block, buffer_)
+                   : Stmt();
     if (use) {
-      throw error("opaque-access", "`{}` is used through its address, which counts on an offset that a cache lacks", buffer_->name)
+      throw error("opaque-access",
+                  "`{}` is used through its address, which counts on an offset that a cache lacks",
+                  buffer_->name)
           .at(edit_.locate(use))
           .help("add the cache before `tensorize`");
     }

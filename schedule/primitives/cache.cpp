@@ -59,7 +59,9 @@ bool isWhole(const Box& box, const Buffer& buffer) {
 
 /// A predicate on a block inside this one narrows what it reads, which its own list need not show.
 bool hasGuardedChild(const Stmt& block) {
-  return llvm::any_of(childBlocks(block), [](const Stmt& child) { return child.to<Block>().predicate || hasGuardedChild(child); });
+  return llvm::any_of(childBlocks(block), [](const Stmt& child) {
+    return child.to<Block>().predicate || hasGuardedChild(child);
+  });
 }
 
 /// The readers that see the same contents as the step's block: those between two writers.

@@ -60,7 +60,8 @@ void checkFillCanRise(const Edit& edit, const BlockNest& nest, const Padding& pa
   std::optional<Domain> domain = iteratorDomain(nest);
   Injectivity once = isInjective(
       nest.outside, {domainOf(nest.loops), nest.block.predicate, nest.overLoops(padding.store.indices)});
-  bool usesLoops = usesAny(padding.inside, variablesOf(domainOf(nest.loops))) || usesAny(padding.fill, variablesOf(domainOf(nest.loops)));
+  bool usesLoops = usesAny(padding.inside, variablesOf(domainOf(nest.loops))) ||
+                   usesAny(padding.fill, variablesOf(domainOf(nest.loops)));
   if (!once && (!domain || usesLoops || !isInjective(nest.outside, {*domain, {}, padding.store.indices}))) {
     throw refusal("different instances write one element")
         .at(edit.locate(nest.block.body))
@@ -93,7 +94,8 @@ Stmt interiorNest(const Edit& edit, const BlockNest& own, const Padding& padding
   llvm::erase_if(bounding, [&](const Expr& part) { return usesAny(part, variablesOf(domainOf(loops))); });
   Facts iterFacts(edit.function);
   for (BlockIter& iter : block.iters) {
-    std::optional<Range> interior = domain ? rangeOver(own.outside, iter.var, *domain, bounding) : std::nullopt;
+    std::optional<Range> interior =
+        domain ? rangeOver(own.outside, iter.var, *domain, bounding) : std::nullopt;
     if (!interior || interior->extent.constant().value_or(1) < 1) continue;
     const auto& [low, extent] = *interior;
     iterValues[iter.var] = iter.var + low;
@@ -132,7 +134,8 @@ BlockRef DecomposePadding::apply(Edit& edit) const {
   BlockNest nest = nestFrom(edit, path, loop);
   Padding padding = matchPadding(edit, nest.block);
   if (nest.facts().assuming(nest.block.predicate).prove(nest.overLoops(padding.inside))) {
-    throw error("not-a-padding", "block `{}` does not pad: its condition always holds", nest.block.name).at(edit.locate(nest.block.body));
+    throw error("not-a-padding", "block `{}` does not pad: its condition always holds", nest.block.name)
+        .at(edit.locate(nest.block.body));
   }
   checkFillCanRise(edit, nest, padding);
 

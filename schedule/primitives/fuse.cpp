@@ -30,8 +30,9 @@ void requireRectangular(const Edit& edit, const std::vector<For>& nest) {
   for (const For& inner : nest) {
     for (const For& outer : nest) {
       if (!uses(inner.extent, outer.var)) continue;
-      throw error("loop-bounds-depend", "the extent of loop `{}` depends on `{}`, so the two cannot be one loop",
-                  inner.var.name(), outer.var.name())
+      throw error("loop-bounds-depend",
+                  "the extent of loop `{}` depends on `{}`, so the two cannot be one loop", inner.var.name(),
+                  outer.var.name())
           .at(edit.function.locate(inner.span));
     }
   }
@@ -50,7 +51,8 @@ DType fusedType(const std::vector<For>& nest) {
 }
 
 /// A negative extent means no iterations, but the product of two would mean some.
-std::vector<Expr> countedExtents(const Edit& edit, const Path& path, const std::vector<For>& nest, DType type) {
+std::vector<Expr> countedExtents(const Edit& edit, const Path& path, const std::vector<For>& nest,
+                                 DType type) {
   std::vector<Expr> extents;
   std::vector<size_t> doubtful;
   for (const For& loop : nest) {
@@ -59,8 +61,9 @@ std::vector<Expr> countedExtents(const Edit& edit, const Path& path, const std::
   }
   if (doubtful.size() < 2) return extents;
   Context context = contextOf(edit.function, path);
-  std::erase_if(doubtful,
-                [&](size_t index) { return bool{context.facts.prove(context.resolve(ge(extents[index], 0)))}; });
+  std::erase_if(doubtful, [&](size_t index) {
+    return bool{context.facts.prove(context.resolve(ge(extents[index], 0)))};
+  });
   for (size_t index = 1; index < doubtful.size(); ++index) {
     extents[doubtful[index]] = maxOf(extents[doubtful[index]], 0);
   }

@@ -28,7 +28,8 @@ class Fusion {
       throw refusal("it is not a single store");
     }
     store_ = epilogue_.block.body.to<Store>();
-    if (store_.mask || update_.mask || store_.value.type().isVector() || update_.value.type().isVector()) throw refusal("one of the two stores vectors");
+    if (store_.mask || update_.mask || store_.value.type().isVector() || update_.value.type().isVector())
+      throw refusal("one of the two stores vectors");
     requireNoAliases(edit, reduction_);
     requireNoAliases(edit, epilogue_);
     findResult();
@@ -114,14 +115,17 @@ class Fusion {
     auto last = llvm::find_if(llvm::reverse(all),
                               [&](const Access& access) { return access.isUnder(late[fork].id()); });
     if (first->order > last->order) throw refusal("it runs before the reduction");
-    std::vector<Expr> resultIndices = substitute(result_.as<Load>()->indices(), contextInside(edit_.function, late).values);
+    std::vector<Expr> resultIndices =
+        substitute(result_.as<Load>()->indices(), contextInside(edit_.function, late).values);
     for (const Access& moved : all) {
       if (!moved.isUnder(epilogue_.block.id)) continue;
       for (const Access& other : llvm::make_range(first, last.base())) {
         if (other.buffer != moved.buffer || (!other.isWrite && !moved.isWrite) ||
             other.isUnder(epilogue_.block.id))
           continue;
-        if (other.buffer == update_.buffer && other.isUnder(reduction_.block.id) && equal(moved.indices, resultIndices)) continue;
+        if (other.buffer == update_.buffer && other.isUnder(reduction_.block.id) &&
+            equal(moved.indices, resultIndices))
+          continue;
         if (auto conflict =
                 findOverlap(edit_.function, other, moved, std::vector(reduction_.depth, Direction::Same))) {
           throw conflict->explain(refusal(fmt::format("`{}` is in use between the two", other.buffer->name)),
@@ -146,7 +150,8 @@ class Fusion {
     if (llvm::any_of(element, varies) || !isInjective(reduction_.outside, produced)) {
       throw refusal("the reduction does not compute each element in one sweep");
     }
-    if (!within(reduction_.outside, produced.domain).prove(allOf({allRunIfItShows(edit_.function, reduction_.block, reduceLoops_)}))) {
+    if (!within(reduction_.outside, produced.domain)
+             .prove(allOf({allRunIfItShows(edit_.function, reduction_.block, reduceLoops_)}))) {
       throw refusal("the reduction may have no terms, and the epilogue would then not run");
     }
     Mapping consumed{domainOf(epilogue_.loops), epilogue_.block.predicate,

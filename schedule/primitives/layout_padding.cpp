@@ -21,10 +21,7 @@ Domain renamedElements(const Padding& padding, std::string_view prefix) {
 class SweepRebuilder {
  public:
   SweepRebuilder(const Buffer& old, const Padding& padding, std::vector<Var> swept)
-      : old_(old),
-        padding_(padding),
-        swept_(std::move(swept)),
-        axes_(renamedElements(padding, "")) {}
+      : old_(old), padding_(padding), swept_(std::move(swept)), axes_(renamedElements(padding, "")) {}
 
   Stmt nest(const Stmt& body) const {
     Stmt result = rebuild(body, swept_, indicesOf(axes_));

@@ -142,8 +142,8 @@ InitNest makeInitNest(const Edit& edit, const BlockNest& nest, const Expr& when,
   std::vector<For> kept;
   std::vector<For> dropped;
   for (const For& loop : nest.loops) {
- (nest.feedsSpatial(loop) || uses(nest.block.init, loop.var) ? kept : dropped).push_back(loop);
-}
+    (nest.feedsSpatial(loop) || uses(nest.block.init, loop.var) ? kept : dropped).push_back(loop);
+  }
   VarMap<Expr> values = firstIteration(dropped);
   Expr whenFirst = substitute(when, values);
   Expr inRange;

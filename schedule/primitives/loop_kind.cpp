@@ -27,9 +27,10 @@ std::string whyDependent(const Path& path, const Conflict& conflict) {
 
 Error refuse(const Edit& edit, const Conflict& conflict, Error refusal) {
   return conflict.explain(
-      std::move(refusal).help(conflict.isReduction
-                                  ? "rfactor gives each iteration a partial result of its own"
-                                  : "choose a loop whose iterations touch different elements, or leave this one serial"),
+      std::move(refusal).help(
+          conflict.isReduction
+              ? "rfactor gives each iteration a partial result of its own"
+              : "choose a loop whose iterations touch different elements, or leave this one serial"),
       edit.function);
 }
 
@@ -38,16 +39,18 @@ Error refuse(const Edit& edit, const Conflict& conflict, Error refusal) {
 void Parallel::apply(Edit& edit) const {
   Path path = setKind(edit, loop, LoopKind::Parallel);
   if (auto conflict = findKindViolation(edit.function, path)) {
-    throw refuse(edit, *conflict,
-                 error("parallel-race", "the loop cannot run in parallel: {}", whyDependent(path, *conflict)));
+    throw refuse(
+        edit, *conflict,
+        error("parallel-race", "the loop cannot run in parallel: {}", whyDependent(path, *conflict)));
   }
 }
 
 void Vectorize::apply(Edit& edit) const {
   Path path = setKind(edit, loop, LoopKind::Vectorized);
   if (auto conflict = findKindViolation(edit.function, path)) {
-    throw refuse(edit, *conflict,
-                 error("vector-dependence", "the loop cannot be vectorized: {}", whyDependent(path, *conflict)));
+    throw refuse(
+        edit, *conflict,
+        error("vector-dependence", "the loop cannot be vectorized: {}", whyDependent(path, *conflict)));
   }
 }
 
@@ -59,14 +62,17 @@ void Bind::apply(Edit& edit) const {
     for (char axis : {'x', 'y', 'z'}) axes.push_back(fmt::format("{}.{}", group, axis));
   }
   if (std::ranges::count(axes, threadAxis) == 0) {
-    throw error("bad-argument", "`{}` is not a thread axis, such as blockIdx.x, threadIdx.y or vthread.z", threadAxis)
+    throw error("bad-argument", "`{}` is not a thread axis, such as blockIdx.x, threadIdx.y or vthread.z",
+                threadAxis)
         .help(suggestName(threadAxis, axes));
   }
   // The threads of one GPU block can reduce together, as the lanes of a vector can.
-  Path path = setKind(edit, loop, threadAxis.starts_with("threadIdx") ? LoopKind::Vectorized : LoopKind::Parallel);
+  Path path =
+      setKind(edit, loop, threadAxis.starts_with("threadIdx") ? LoopKind::Vectorized : LoopKind::Parallel);
   if (auto conflict = findKindViolation(edit.function, path)) {
     throw refuse(edit, *conflict,
-                 error("parallel-race", "the loop cannot be bound to {}: {}", threadAxis, whyDependent(path, *conflict)));
+                 error("parallel-race", "the loop cannot be bound to {}: {}", threadAxis,
+                       whyDependent(path, *conflict)));
   }
   setKind(edit, loop, LoopKind::ThreadBinding, threadAxis);
 }

@@ -10,7 +10,8 @@ namespace {
 std::vector<int64_t> lengthsOf(const Edit& edit, const std::vector<IntArg>& factors, const For& loop) {
   std::optional<size_t> inferred = inferredFactor(factors, LoopPartition::kInfo.method);
   if (!loop.min.constant() || !loop.extent.constant()) {
-    throw error("bad-factors", "loop_partition takes a loop with constant bounds, and `{}` runs {} times from {}",
+    throw error("bad-factors",
+                "loop_partition takes a loop with constant bounds, and `{}` runs {} times from {}",
                 loop.var.name(), toText(loop.extent), toText(loop.min))
         .at(edit.function.locate(loop.span))
         .help("split guards the last tile, and lowering gives that tile a loop of its own");

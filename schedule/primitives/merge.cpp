@@ -38,7 +38,8 @@ Piece pieceOf(const Edit& edit, const Path& parent, const Path& path) {
         .help("merge takes one loop from each of several nests in one sequence of statements");
   }
   Piece piece;
-  piece.position = std::ranges::find(siblings->stmts, path[parent.size()].id(), &Stmt::id) - siblings->stmts.begin();
+  piece.position =
+      std::ranges::find(siblings->stmts, path[parent.size()].id(), &Stmt::id) - siblings->stmts.begin();
   for (size_t index = parent.size(); index < path.size(); ++index) {
     piece.loops.push_back(path[index].to<For>());
     requirePlainLoop(edit, piece.loops.back(), Merge::kInfo.method);
@@ -116,9 +117,10 @@ void requireOrderKept(const Edit& edit, const Path& parent, const std::vector<Pi
   std::vector<Part> parts;
   for (size_t position = first.position; position <= last.position; ++position) {
     size_t rank = std::ranges::find(pieces, position, &Piece::position) - pieces.begin();
-    parts.push_back(rank == pieces.size() ? Part{accessesAt(edit.function, parent, siblings[position]), position}
-                                          : Part{accessesAt(edit.function, parent, wrapInLoops(merged, bodies[rank])),
-                                                 pieces.back().position, rank});
+    parts.push_back(rank == pieces.size()
+                        ? Part{accessesAt(edit.function, parent, siblings[position]), position}
+                        : Part{accessesAt(edit.function, parent, wrapInLoops(merged, bodies[rank])),
+                               pieces.back().position, rank});
   }
   size_t outerDepth = contextOf(edit.function, parent).nest.loops.size();
   for (size_t later = 1; later < parts.size(); ++later) {
@@ -154,7 +156,8 @@ LoopRef Merge::apply(Edit& edit) const {
   VarMap<Expr> renamed;
   for (const For& loop : pieces.front().loops) {
     Var var(derivedName(loop.var.name(), "_m"), loop.var.type());
-    merged.push_back({.var = var, .min = loop.min, .extent = substitute(loop.extent, renamed), .span = loop.span});
+    merged.push_back(
+        {.var = var, .min = loop.min, .extent = substitute(loop.extent, renamed), .span = loop.span});
     renamed[loop.var] = var;
   }
   Facts facts(edit.function);

@@ -197,7 +197,9 @@ class Padder {
       Var var(fmt::format("v{}", indices.size()), index.type());
       Range range = index.constant() ? pointAt(index) : rangeOf(extents_.at(Var::from(index)));
       // A condition in the block may be what keeps an index inside its buffer.
-      range.extent = cast(index.type(), nest_.outside.simplify(minOf(range.extent, operand.buffer->shape[indices.size()] - range.min)));
+      range.extent = cast(
+          index.type(),
+          nest_.outside.simplify(minOf(range.extent, operand.buffer->shape[indices.size()] - range.min)));
       if (intoTwin && usesAny(index, padded_)) {
         inside = both(inside, lt(var, range.extent));
         range.extent = paddedExtents_.at(Var::from(index));

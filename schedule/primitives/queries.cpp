@@ -61,7 +61,9 @@ std::vector<Stmt> consumersOf(const Path& path) {
   std::vector<Stmt> consumers;
   for (size_t index = position + 1; index < blocks.size(); ++index) {
     const Block& later = blocks[index].to<Block>();
-    auto touches = [&](const Region& r) { return lists(later.reads, r.buffer) || lists(later.writes, r.buffer); };
+    auto touches = [&](const Region& r) {
+      return lists(later.reads, r.buffer) || lists(later.writes, r.buffer);
+    };
     if (std::ranges::any_of(path.back().to<Block>().writes, touches)) consumers.push_back(blocks[index]);
   }
   return consumers;
@@ -98,7 +100,9 @@ std::vector<BlockRef> GetProducers::apply(Edit& edit) const {
   return handlesOf(producers);
 }
 
-std::vector<BlockRef> GetConsumers::apply(Edit& edit) const { return handlesOf(consumersOf(edit.pathTo(block))); }
+std::vector<BlockRef> GetConsumers::apply(Edit& edit) const {
+  return handlesOf(consumersOf(edit.pathTo(block)));
+}
 
 std::vector<BlockRef> GetOutputBlocks::apply(Edit& edit) const {
   Stmt scopeBlock = edit.pathTo(scope).back();
@@ -106,7 +110,8 @@ std::vector<BlockRef> GetOutputBlocks::apply(Edit& edit) const {
     return std::ranges::count(scopeBlock.to<Block>().allocations, region.buffer) > 0;
   };
   std::vector<Stmt> blocks = childBlocks(scopeBlock);
-  std::erase_if(blocks, [&](const Stmt& child) { return std::ranges::all_of(child.to<Block>().writes, isScratch); });
+  std::erase_if(blocks,
+                [&](const Stmt& child) { return std::ranges::all_of(child.to<Block>().writes, isScratch); });
   return handlesOf(blocks);
 }
 

@@ -22,7 +22,8 @@ std::vector<Expr> onlyIndex(const Edit& edit, const Stmt& stmt, const Buffer& bu
   Accesses accesses;
   walk(code, [&](const Stmt& child) {
     const auto* store = child.as<Store>();
-    if (store && store->buffer == buffer) accesses.push_back({.indices = store->indices, .span = store->span});
+    if (store && store->buffer == buffer)
+      accesses.push_back({.indices = store->indices, .span = store->span});
   });
   walkExprs(code, [&](const Expr& node) {
     const auto* read = node.as<Load>();

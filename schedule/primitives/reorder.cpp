@@ -38,7 +38,9 @@ void requirePerfect(const Edit& edit, const std::vector<Stmt>& nest) {
   auto gap = std::ranges::find_if(nest, [](const Stmt& stmt) { return !stmt.as<For>(); });
   if (gap == nest.end()) return;
   const Stmt& outer = *std::prev(gap);
-  std::string_view obstacle = gap->as<Block>() ? "a block" : gap->as<Seq>() ? "other statements" : "a statement";
+  std::string_view obstacle = gap->as<Block>() ? "a block"
+                              : gap->as<Seq>() ? "other statements"
+                                               : "a statement";
   throw error("not-a-nest", "loop `{}` holds {} on the way to loop `{}`, so they cannot change places",
               nameOfLoop(outer), obstacle, nameOfLoop(nest.back()))
       .at(edit.locate(outer))
@@ -90,7 +92,8 @@ void Reorder::apply(Edit& edit) const {
   requireBoundsInScope(edit, after);
 
   edit.keepsLoopKindsLegal = repeatingLoops(before) == repeatingLoops(after);
-  if (auto conflict = edit.keepsLoopKindsLegal ? std::nullopt : findReversedDependence(edit.function, path, order)) {
+  if (auto conflict =
+          edit.keepsLoopKindsLegal ? std::nullopt : findReversedDependence(edit.function, path, order)) {
     throw conflict->explain(
         error("reorder-dependence", "this order of the loops {} reverse a dependence through `{}`",
               conflict->certain ? "would" : "might", conflict->buffer->name)
@@ -110,8 +113,8 @@ void ReorderBlockIterVar::apply(Edit& edit) const {
   std::vector<int64_t> positions(old.iters.size());
   std::iota(positions.begin(), positions.end(), 0);
   if (!std::ranges::is_permutation(order, positions)) {
-    throw error("bad-argument", "[{}] is not an order of the {} iterators of block `{}`", fmt::join(order, ", "),
-                positions.size(), old.name)
+    throw error("bad-argument", "[{}] is not an order of the {} iterators of block `{}`",
+                fmt::join(order, ", "), positions.size(), old.name)
         .at(edit.locate(path.back()))
         .help(fmt::format("list each of [{}] once", fmt::join(positions, ", ")));
   }

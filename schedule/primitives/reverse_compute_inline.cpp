@@ -122,7 +122,8 @@ class Fold {
   }
 
   const Access& supply(const Accesses& accesses) const {
-    return *llvm::find_if(accesses, [&](const Access& access) { return access.isWrite && access.buffer == buffer_; });
+    return *llvm::find_if(accesses,
+                          [&](const Access& access) { return access.isWrite && access.buffer == buffer_; });
   }
 
   /// Returns the depth of the loops in each iteration of which the producer makes what the consumer takes.
@@ -136,7 +137,8 @@ class Fold {
     Accesses accesses = collectAccesses(function_, ownersOf(consumer_, code_));
     Access read = demand(accesses);
     if (read.isOpaque) {
-      throw error("index-not-invertible", "the contents of a buffer decide where block `{}` reads `{}`", name(), buffer_->name)
+      throw error("index-not-invertible", "the contents of a buffer decide where block `{}` reads `{}`",
+                  name(), buffer_->name)
           .at(function_.locate(read.span))
           .help("use `compute_inline` on the producer");
     }
@@ -159,7 +161,8 @@ class Fold {
   std::pair<Expr, Expr> guards(const Domain& elements, size_t depth) const {
     Path body(producer_.begin(), producer_.begin() + scope_.size() + 1);
     const Block& scope = scope_.back().to<Block>();
-    Accesses local = collectAccesses(Function{.params = function_.params, .body = sequence({scope.init, scope.body})});
+    Accesses local =
+        collectAccesses(Function{.params = function_.params, .body = sequence({scope.init, scope.body})});
     Access read = demand(local);
     const Access& write = supply(local);
     Facts facts = write.nest.facts(factsAt(function_, body));
@@ -183,7 +186,9 @@ class Fold {
     Accesses others;
     for (Access& access : collectAccesses(probe, ownersOf(consumer_, code_))) {
       if (access.buffer == buffer_) continue;
-      Accesses& group = access.isUnder(marker) ? early : access.isUnder(consumer_.back().id()) ? late : others;
+      Accesses& group = access.isUnder(marker)                  ? early
+                        : access.isUnder(consumer_.back().id()) ? late
+                                                                : others;
       group.push_back(std::move(access));
     }
     std::optional<Conflict> conflict;

@@ -50,7 +50,8 @@ using Decision = std::optional<std::vector<int64_t>>;
 
 /// Checks the arguments that both tilings have, and returns the extent if there is one to divide. If there
 /// is not, it decides on [-1, 1, ...], where -1 is the factor that the split infers.
-std::optional<int64_t> extentToTile(const Edit& edit, const LoopRef& loop, int64_t count, Decision& decision) {
+std::optional<int64_t> extentToTile(const Edit& edit, const LoopRef& loop, int64_t count,
+                                    Decision& decision) {
   constexpr int64_t kMostFactors = 64;
   if (count < 1 || count > kMostFactors) {
     throw error("bad-argument", "`n` must be from 1 to {}, not {}", kMostFactors, count);
@@ -103,7 +104,8 @@ std::vector<Place> candidatePlaces(const Edit& edit, const BlockRef& block) {
   if (consumers.empty()) return places;
   std::vector<Stmt> loops = loopsAbove(edit.pathTo(BlockRef(consumers.front().id())));
   Path last = edit.pathTo(BlockRef(consumers.back().id()));
-  while (!loops.empty() && (std::ranges::count(last, loops.back().id(), &Stmt::id) == 0 || !isSpatial(loops.back()))) {
+  while (!loops.empty() &&
+         (std::ranges::count(last, loops.back().id(), &Stmt::id) == 0 || !isSpatial(loops.back()))) {
     loops.pop_back();
   }
   bool insideReduction = false;
@@ -136,7 +138,8 @@ IntArg SampleCategorical::apply(Edit& edit) {
     }
   }
   if (*decision < 0 || *decision >= candidates.size()) {
-    throw error("bad-decision", "decision {} is not a position among the {} candidates", *decision, candidates.size())
+    throw error("bad-decision", "decision {} is not a position among the {} candidates", *decision,
+                candidates.size())
         .help("the decision counts candidates from 0; it is not the chosen value");
   }
   return candidates[*decision];
@@ -153,7 +156,8 @@ std::vector<IntArg> SamplePerfectTile::apply(Edit& edit) {
 std::vector<IntArg> SamplePartitionedTile::apply(Edit& edit) {
   std::optional<int64_t> extent = extentToTile(edit, loop, count, decision);
   if (partitionPosition < 0 || partitionPosition >= count || innerPartFactor < 1) {
-    throw error("bad-argument", "`partition_pos` must be from 0 to {}, and `innerpart_factor` positive", count - 1);
+    throw error("bad-argument", "`partition_pos` must be from 0 to {}, and `innerpart_factor` positive",
+                count - 1);
   }
   if (!extent) return factorsOf(*decision);
   if (*extent % innerPartFactor != 0) {
@@ -164,7 +168,8 @@ std::vector<IntArg> SamplePartitionedTile::apply(Edit& edit) {
   if (!decision) {
     decision = drawFactors(edit, *extent / innerPartFactor, count, -1);
     std::vector<int64_t> inner = drawFactors(edit, innerPartFactor, count - partitionPosition, -1);
-    for (size_t index = 0; index < inner.size(); ++index) (*decision)[partitionPosition + index] *= inner[index];
+    for (size_t index = 0; index < inner.size(); ++index)
+      (*decision)[partitionPosition + index] *= inner[index];
   }
   repairFactors(*decision, *extent);
   int64_t innerPart =
@@ -187,7 +192,8 @@ LoopRef SampleComputeLocation::apply(Edit& edit) {
   Place chosen{-1, kStayInPlace};
   if (decision) {
     auto fits = [&](const Place& place) { return place.decision <= *decision && !isIllegal(place); };
-    if (auto found = std::find_if(places.rbegin(), places.rend(), fits); found != places.rend()) chosen = *found;
+    if (auto found = std::find_if(places.rbegin(), places.rend(), fits); found != places.rend())
+      chosen = *found;
   } else {
     std::erase_if(places, isIllegal);
     chosen = places[draw(edit) % places.size()];

@@ -81,12 +81,14 @@ std::vector<LoopRef> Split::apply(Edit& edit) const {
   };
   if (!inferredFactor(factors, kInfo.method) && !prove(ge(total, old.extent))) {
     throw error("bad-factors", "the factors multiply to {}, which {} cover the {} iterations of loop `{}`",
-                toText(total), old.extent.constant() ? "does not" : "may not", toText(old.extent), old.var.name())
+                toText(total), old.extent.constant() ? "does not" : "may not", toText(old.extent),
+                old.var.name())
         .at(edit.locate(path.back()))
         .help("make one factor None, and it is worked out from the others");
   }
   Answer exact = prove(le(total, maxOf(old.extent, 0)));
-  // Only the caller knows the sizes and the data, so a promise about those is false only if none could keep it.
+  // Only the caller knows the sizes and the data, so a promise about those is false only if none could keep
+  // it.
   if (!exact && disablePredication &&
       (prove(gt(total, old.extent)) || (exact.refuted() && followsFromLoops(edit, path, old.extent)))) {
     throw error("false-promise", "without a predicate, loop `{}` would run {} iterations instead of {}",

@@ -67,8 +67,7 @@ void StorageAlign::apply(Edit& edit) const {
   requireScratch(edit, path, buffer.buffer, "`cache_write` makes a scratch buffer, whose strides are free");
 
   int64_t dimension = floorMod(axis, rank);
-  AttrValue entry{
-      std::vector<AttrValue>{{int64_t{buffer.index}}, {dimension}, {factor}, {offset}}};
+  AttrValue entry{std::vector<AttrValue>{{int64_t{buffer.index}}, {dimension}, {factor}, {offset}}};
   std::vector<AttrValue> entries = alignmentsOf(edit, path.back());
   auto earlier = llvm::find_if(entries, [&](const AttrValue& other) {
     const auto& numbers = *other.as<std::vector<AttrValue>>();

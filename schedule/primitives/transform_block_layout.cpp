@@ -33,11 +33,13 @@ IterKind kindOf(const Edit& edit, const Block& block, const Domain& domain, cons
 std::vector<BlockIter> newIterators(const Edit& edit, const BlockNest& nest, const Mapping& map) {
   std::vector<BlockIter> iters;
   for (const Expr& output : map.results) {
-    std::optional<Range> range = output.type().isInteger() && !readsMemory(output) ? rangeOver(nest.outside, output, map.domain) : std::nullopt;
+    std::optional<Range> range = output.type().isInteger() && !readsMemory(output)
+                                     ? rangeOver(nest.outside, output, map.domain)
+                                     : std::nullopt;
     if (!range) {
       throw badMap(edit, nest.block, fmt::format("`{}` is not an index with a known range", toText(output)));
     }
-    
+
     iters.push_back({Var(fmt::format("v{}", iters.size()), output.type()),
                      kindOf(edit, nest.block, map.domain, output), *range});
   }

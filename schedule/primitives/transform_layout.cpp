@@ -87,7 +87,8 @@ class Relayout {
     if (hasAsManyElements()) return std::nullopt;
     Padding padding{.buffer = buffer_, .elements = elementsOf(buffer_->shape, "axis")};
     for (auto [element, output] : llvm::zip_equal(padding.elements, map_.outputs)) {
-      if (usesAny(output, map_.inputs) && output.as<VarNode>()) element.var = Var(Var::from(output).name(), type_);
+      if (usesAny(output, map_.inputs) && output.as<VarNode>())
+        element.var = Var(Var::from(output).name(), type_);
     }
     Facts facts = within(facts_, padding.elements);
     std::optional<Preimage> inverse = invert(facts, mapping_, indicesOf(padding.elements));
@@ -102,7 +103,9 @@ class Relayout {
     if (!reached) return std::nullopt;
     padding.condition = boolImm(false);
     for (const Expr& part : conjuncts(reached)) {
-      padding.condition = either(padding.condition, part.op() == Op::Lt ? le(part[1], part[0]) : part.op() == Op::Le ? lt(part[1], part[0]) : logicalNot(part));
+      padding.condition = either(padding.condition, part.op() == Op::Lt   ? le(part[1], part[0])
+                                                    : part.op() == Op::Le ? lt(part[1], part[0])
+                                                                          : logicalNot(part));
     }
     padding.oldIndices = inverse->point;
     return padding;
@@ -183,8 +186,7 @@ class Relayout {
   std::vector<Range> viewed(const Facts& facts, const std::vector<Range>& ranges, const Buffer& view) const {
     auto [offsets, indices] = offsetsOver(facts, ranges);
     std::vector<Range> box = bounded(facts, ranges);
-    bool survives =
-        view.rank() <= box.size() && !fixesStrides(view);
+    bool survives = view.rank() <= box.size() && !fixesStrides(view);
     for (size_t back = 1; survives && back <= box.size(); ++back) {
       const Range& range = box[box.size() - back];
       Expr offset = back <= view.rank() ? Expr(offsets[offsets.size() - back].var) : intImm(0);
@@ -216,7 +218,8 @@ Expr padValueAt(const IndexMap& function, const Buffer& old, const Relayout& rel
   Expr value = function.apply(indicesOf(elements)).front();
   DType given = function.outputs.front().type();
   // Arithmetic on the indices has whichever type they have.
-  bool isIndexArithmetic = usesAny(value, variablesOf(elements)) && given.isInteger() && old->type.isInteger();
+  bool isIndexArithmetic =
+      usesAny(value, variablesOf(elements)) && given.isInteger() && old->type.isInteger();
   if (given != old->type && !isIndexArithmetic) {
     throw error("bad-pad-value", "the pad value {} is {}, but `{}` holds {}", toText(value), given.name(),
                 old->name, old->type.name())

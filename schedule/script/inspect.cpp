@@ -84,7 +84,8 @@ Value inspect(const Schedule& schedule, const Value& handle) {
   if (handle.integer()) return handle;
   const auto* object = handle.object<HandleObject>();
   if (!object) {
-    throw error("bad-argument", "`get` takes a block, a loop or a sampled integer, not {}", handle.describe());
+    throw error("bad-argument", "`get` takes a block, a loop or a sampled integer, not {}",
+                handle.describe());
   }
   return std::visit(Overloaded{[](const IntArg& number) { return Value{*number.value}; },
                                [&](const auto& ref) { return view(schedule.get(ref)); }},

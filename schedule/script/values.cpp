@@ -142,7 +142,8 @@ struct PlainReader {
 
   void read(const Value& value, BlockOrLoop& target) const {
     if (handleIn<LoopRef>(value)) return read(value, target.emplace<LoopRef>());
-    if (!handleIn<BlockRef>(value) && !value.as<std::string>()) throw mismatch(field, "a block or a loop", value);
+    if (!handleIn<BlockRef>(value) && !value.as<std::string>())
+      throw mismatch(field, "a block or a loop", value);
     read(value, target.emplace<BlockRef>());
   }
 
@@ -170,7 +171,8 @@ struct PlainReader {
 
   void read(const Value& value, AnnotationArg& annotation) const {
     const auto* sampled = handleIn<IntArg>(value);
-    annotation = sampled ? AnnotationArg{{*sampled->value}, sampled->variable} : AnnotationArg{value.toAttribute()};
+    annotation =
+        sampled ? AnnotationArg{{*sampled->value}, sampled->variable} : AnnotationArg{value.toAttribute()};
   }
 
   template <class T>
@@ -195,9 +197,10 @@ struct PlainReader {
 }  // namespace
 
 std::string HandleObject::describe() const {
-  return std::visit(Overloaded{[](const BlockRef&) { return "a block"; }, [](const LoopRef&) { return "a loop"; },
-                               [](const IntArg&) { return "a sampled integer"; }},
-                    handle);
+  return std::visit(
+      Overloaded{[](const BlockRef&) { return "a block"; }, [](const LoopRef&) { return "a loop"; },
+                 [](const IntArg&) { return "a sampled integer"; }},
+      handle);
 }
 
 std::optional<Value> HandleObject::asOperand() const {
@@ -262,7 +265,8 @@ IndexMap FieldAssigner::toMap(const Field& field, const Value& value) const {
   if (const auto* built = value.object<MapObject>()) return built->map;
   bool isRanges = field.flags & Field::Ranges;
   if (value.as<std::string>() && !isRanges) return indexMapFromString(value.toString());
-  if (!python::isFunction(value)) throw mismatch(field, "a lambda or a layout such as \"NCHW->NCHW16c\"", value);
+  if (!python::isFunction(value))
+    throw mismatch(field, "a lambda or a layout such as \"NCHW->NCHW16c\"", value);
   return isRanges ? toRanges(value) : callOnIndices(value, mappedTypes());
 }
 
@@ -276,7 +280,8 @@ IndexMap FieldAssigner::toRanges(const Value& function) const {
   for (const Value& result : evaluator_->call(function, arguments).toItems()) {
     const python::Sequence* pair = result.sequence();
     if (pair && pair->items.size() != 2) {
-      throw error("bad-argument", "a range is one index or a pair (begin, end), not {} values", pair->items.size());
+      throw error("bad-argument", "a range is one index or a pair (begin, end), not {} values",
+                  pair->items.size());
     }
     map.outputs.push_back((pair ? pair->items[0] : result).toExpr());
     map.outputs.push_back(pair ? pair->items[1].toExpr() : map.outputs.back() + 1);
@@ -299,9 +304,9 @@ PadValue FieldAssigner::toPadValue(const Field& field, const Value& value) const
   DType type = schedule_.get(*findField<BlockRef>(fields_), *mappedBuffer(fields_))->type.element();
   const auto* integer = value.as<int64_t>();
   bool fits = integer && type.isInteger() && wrapToType(*integer, type) == *integer;
-  Expr constant = fits                                 ? intImm(*integer, type)
+  Expr constant = fits                                   ? intImm(*integer, type)
                   : type.isFloat() && value.as<double>() ? floatImm(value.toDouble(), type)
-                                                        : value.toExpr();
+                                                         : value.toExpr();
   return {IndexMap{.outputs = {constant}}};
 }
 

@@ -1,5 +1,5 @@
-// The old graph (through 0.21) has `type_key` and `attrs`, with every value in a string. The new one has `type`
-// and `data`. Types are read by their last part, since the modules that they belong to keep changing.
+// The old graph (through 0.21) has `type_key` and `attrs`, with every value in a string. The new one has
+// `type` and `data`. Types are read by their last part, since the modules that they belong to keep changing.
 
 #include "tirc/schedule/trace/graph.h"
 
@@ -32,13 +32,32 @@ struct OperatorNode {
 };
 
 constexpr std::array kOperatorNodes = std::to_array<OperatorNode>({
-    {Op::Add, "Add"}, {Op::Sub, "Sub"}, {Op::Mul, "Mul"}, {Op::Div, "Div"}, {Op::Mod, "Mod"},
-    {Op::FloorDiv, "FloorDiv"}, {Op::FloorMod, "FloorMod"}, {Op::Min, "Min"}, {Op::Max, "Max"},
-    {Op::Eq, "EQ"}, {Op::Ne, "NE"}, {Op::Lt, "LT"}, {Op::Le, "LE"}, {Op::Gt, "GT"}, {Op::Ge, "GE"},
-    {Op::And, "And"}, {Op::Or, "Or"}, {Op::Not, "Not"}, {Op::Cast, "Cast"}, {Op::Select, "Select"},
-    {Op::BitAnd, "BitwiseAnd", kPrimModule}, {Op::BitOr, "BitwiseOr", kPrimModule},
-    {Op::BitXor, "BitwiseXor", kPrimModule}, {Op::BitNot, "BitwiseNot", kPrimModule},
-    {Op::ShiftLeft, "LShift", kPrimModule}, {Op::ShiftRight, "RShift", kPrimModule},
+    {Op::Add, "Add"},
+    {Op::Sub, "Sub"},
+    {Op::Mul, "Mul"},
+    {Op::Div, "Div"},
+    {Op::Mod, "Mod"},
+    {Op::FloorDiv, "FloorDiv"},
+    {Op::FloorMod, "FloorMod"},
+    {Op::Min, "Min"},
+    {Op::Max, "Max"},
+    {Op::Eq, "EQ"},
+    {Op::Ne, "NE"},
+    {Op::Lt, "LT"},
+    {Op::Le, "LE"},
+    {Op::Gt, "GT"},
+    {Op::Ge, "GE"},
+    {Op::And, "And"},
+    {Op::Or, "Or"},
+    {Op::Not, "Not"},
+    {Op::Cast, "Cast"},
+    {Op::Select, "Select"},
+    {Op::BitAnd, "BitwiseAnd", kPrimModule},
+    {Op::BitOr, "BitwiseOr", kPrimModule},
+    {Op::BitXor, "BitwiseXor", kPrimModule},
+    {Op::BitNot, "BitwiseNot", kPrimModule},
+    {Op::ShiftLeft, "LShift", kPrimModule},
+    {Op::ShiftRight, "RShift", kPrimModule},
 });
 
 std::vector<const char*> operandFields(Op op) {
@@ -138,7 +157,8 @@ class GraphReader {
   DType dtypeOf(const Json& object) const {
     std::string name = field(fields(object).contains("ty") ? node(field(object, "ty")) : object, "dtype");
     std::optional<DType> type = DType::parse(name);
-    if (!type || type->isVector() || type->isVoid() || type->isHandle()) throw malformed("it has the type " + name);
+    if (!type || type->isVector() || type->isVoid() || type->isHandle())
+      throw malformed("it has the type " + name);
     return *type;
   }
 
@@ -178,7 +198,8 @@ class GraphReader {
     }
     const auto* entry = std::ranges::find(kOperatorNodes, type, &OperatorNode::type);
     if (entry == kOperatorNodes.end()) throw malformed("it holds a node of type " + type);
-    for (const char* name : operandFields(entry->op)) operands.push_back(expr(field(object, name), depth + 1));
+    for (const char* name : operandFields(entry->op))
+      operands.push_back(expr(field(object, name), depth + 1));
     return checkedCall(entry->op, dtypeOf(object), std::move(operands));
   }
 
@@ -198,7 +219,9 @@ class GraphWriter {
   std::string write(const IndexMap& root) {
     size_t index = map(root);
     Json version = {{"tvm_version", fmt::format("0.{}.0", release_)}};
-    if (isOld()) return jsonText({{"root", index}, {"nodes", nodes_}, {"b64ndarrays", Json::array()}, {"attrs", version}});
+    if (isOld())
+      return jsonText(
+          {{"root", index}, {"nodes", nodes_}, {"b64ndarrays", Json::array()}, {"attrs", version}});
     std::string text = jsonText({{"root_index", index}, {"nodes", nodes_}, {"metadata", version}});
     // TVM reads these three only as bare words, which JSON does not have.
     for (std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
@@ -213,10 +236,13 @@ class GraphWriter {
  private:
   bool isOld() const { return release_ < kNewGraph; }
   std::string inTir(std::string_view name) const { return fmt::format("{}.{}", tir_, name); }
-  std::string inIr(std::string_view name) const { return fmt::format("{}{}", release_ < kFfiTypeNames ? "" : "ir.", name); }
+  std::string inIr(std::string_view name) const {
+    return fmt::format("{}{}", release_ < kFfiTypeNames ? "" : "ir.", name);
+  }
 
   size_t add(const std::string& type, const char* oldKey, Json content) {
-    nodes_.push_back({{isOld() ? "type_key" : "type", type}, {isOld() ? oldKey : "data", std::move(content)}});
+    nodes_.push_back(
+        {{isOld() ? "type_key" : "type", type}, {isOld() ? oldKey : "data", std::move(content)}});
     return nodes_.size() - 1;
   }
 
@@ -280,13 +306,15 @@ class GraphWriter {
       Json content = release_ >= kPrimModule ? Json(add("int", "data", *number)) : Json(*number);
       return typed(inIr("IntImm"), value, {{"value", content}});
     }
-    if (const auto* imm = value.as<FloatImm>()) return typed(inIr("FloatImm"), value, {{"value", real(imm->value)}});
+    if (const auto* imm = value.as<FloatImm>())
+      return typed(inIr("FloatImm"), value, {{"value", real(imm->value)}});
     const auto* entry = std::ranges::find(kOperatorNodes, value.op(), &OperatorNode::op);
     if (entry == kOperatorNodes.end() || release_ < entry->since) return callNode(value);
     Json fields;
     size_t position = 0;
     for (const char* name : operandFields(value.op())) fields[name] = expr(value[position++]);
-    return typed(release_ >= kPrimModule ? fmt::format("prim.{}", entry->type) : inTir(entry->type), value, fields);
+    return typed(release_ >= kPrimModule ? fmt::format("prim.{}", entry->type) : inTir(entry->type), value,
+                 fields);
   }
 
   size_t map(const IndexMap& value) {
@@ -308,12 +336,15 @@ class GraphWriter {
 IndexMap readIndexMapGraph(std::string_view text, Callback<Expr(const std::string&)> freeVariable) {
   Json graph = parseJson(text);
   try {
-    return GraphReader(graph, freeVariable).map(graph.at(graph.contains("root") ? "root" : "root_index"), true);
+    return GraphReader(graph, freeVariable)
+        .map(graph.at(graph.contains("root") ? "root" : "root_index"), true);
   } catch (const Json::exception& failure) {
     throw malformed(llvm::StringRef(failure.what()).split("] ").second);
   }
 }
 
-std::string writeIndexMapGraph(const IndexMap& map, Dialect dialect) { return GraphWriter(dialect).write(map); }
+std::string writeIndexMapGraph(const IndexMap& map, Dialect dialect) {
+  return GraphWriter(dialect).write(map);
+}
 
 }  // namespace tirc

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "tirc/ir/traverse.h"
 #include "tirc/ir/index_map.h"
+#include "tirc/ir/traverse.h"
 
 namespace tirc {
 

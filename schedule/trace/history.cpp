@@ -88,7 +88,9 @@ constexpr std::array kOtherKeywords = std::to_array<OtherKeyword>({
 
 std::string_view currentKind(std::string_view kind) { return kind == "GetSBlock" ? "GetBlock" : kind; }
 
-std::string_view currentMethod(std::string_view method) { return method == "get_sblock" ? "get_block" : method; }
+std::string_view currentMethod(std::string_view method) {
+  return method == "get_sblock" ? "get_block" : method;
+}
 
 std::string_view currentKeyword(const PrimitiveInfo& primitive, std::string_view keyword) {
   for (const OtherKeyword& entry : kOtherKeywords) {

@@ -18,9 +18,12 @@ using python::Value;
 
 bool isArrayOf(const Json& value, size_t size) { return value.is_array() && value.size() == size; }
 
-bool isGraph(const Json& value) { return value.is_string() && value.get_ref<const std::string&>().starts_with('{'); }
+bool isGraph(const Json& value) {
+  return value.is_string() && value.get_ref<const std::string&>().starts_with('{');
+}
 
-/// Rewrites the rows whose arguments an old release laid out differently. Those that are only shorter need none.
+/// Rewrites the rows whose arguments an old release laid out differently. Those that are only shorter need
+/// none.
 void upgradeRow(std::string_view kind, Json& inputs, Json& attrs) {
   if (kind == "TransformLayout" && inputs.size() == 1 && attrs.size() > 2) {
     inputs.push_back(std::move(attrs[2]));
@@ -55,7 +58,8 @@ class RowReader {
     }
     for (const Cursor& cursor : {inputs, attrs}) {
       if (cursor.next == cursor.values.size()) continue;
-      throw error("bad-trace", "{} takes {} {}, not {}", kind_, cursor.next, cursor.name(), cursor.values.size());
+      throw error("bad-trace", "{} takes {} {}, not {}", kind_, cursor.next, cursor.name(),
+                  cursor.values.size());
     }
     if (decision && !decision->is_null()) throw error("bad-decision", "{} takes no decision", kind_);
     name(progress_.run(std::move(step), /*isSaved=*/true), row[3]);
@@ -74,7 +78,8 @@ class RowReader {
     if (const Primitive* primitive = findPrimitiveByKind(kind)) return *primitive;
     std::vector<std::string> kinds;
     for (const Primitive& primitive : allPrimitives()) kinds.emplace_back(primitive.info->kind);
-    throw error("unknown-primitive", "there is no instruction kind `{}`", kind).help(suggestName(kind, kinds));
+    throw error("unknown-primitive", "there is no instruction kind `{}`", kind)
+        .help(suggestName(kind, kinds));
   }
 
   Value take(const Field& field, Cursor& cursor) const {
@@ -84,7 +89,8 @@ class RowReader {
         throw error("bad-trace", "the {} of {} lack `{}`", cursor.name(), kind_, field.name);
       }
       const Json& value = cursor.values[cursor.next++];
-      bool takesMap = std::holds_alternative<IndexMap*>(field.pointer) || std::holds_alternative<PadValue*>(field.pointer);
+      bool takesMap = std::holds_alternative<IndexMap*>(field.pointer) ||
+                      std::holds_alternative<PadValue*>(field.pointer);
       return takesMap && isGraph(value) ? indexMap(value) : decode(value, cursor.isInput);
     };
     if (field.flags & (Field::Spread | Field::Variadic)) {
@@ -122,12 +128,14 @@ class RowReader {
       if (value.is_object()) keys.push_back({item.key()});
       items.push_back(decode(item.value(), isInput && value.is_array(), depth + 1));
     }
-    if (value.is_object()) return {std::make_shared<python::Dict>(python::Dict{std::move(keys), std::move(items)})};
+    if (value.is_object())
+      return {std::make_shared<python::Dict>(python::Dict{std::move(keys), std::move(items)})};
     return value.is_null() ? Value{} : python::makeList(std::move(items));
   }
 
   Value input(const std::string& text) const {
-    if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"')) return {text.substr(1, text.size() - 2)};
+    if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
+      return {text.substr(1, text.size() - 2)};
     if (auto known = variables_.find(text); known != variables_.end()) return known->second;
     if (text == "None") return {};
     throw error("bad-trace", "no earlier step defines `{}`", text);
@@ -139,7 +147,8 @@ class RowReader {
                   outputs.size() == 1 ? "result" : "results", names.size())
           .help("the trace was recorded for a kernel with other loops or blocks");
     }
-    for (size_t index = 0; index < outputs.size(); ++index) variables_[names[index]] = toValue(outputs[index]);
+    for (size_t index = 0; index < outputs.size(); ++index)
+      variables_[names[index]] = toValue(outputs[index]);
   }
 
   Progress& progress_;
@@ -162,7 +171,8 @@ struct Place {
   Location locate() const {
     Location location = top;
     for (size_t index : path) {
-      std::vector<Span> inner = bracketedSpans(top.source->text, {location.span.begin + 1, location.span.end - 1});
+      std::vector<Span> inner =
+          bracketedSpans(top.source->text, {location.span.begin + 1, location.span.end - 1});
       if (index >= inner.size()) break;
       location.span = inner[index];
     }
@@ -175,14 +185,16 @@ void applyTrace(Progress& progress, Json& trace, const Place& place) {
     bool isWorkload = isArrayOf(trace, 2) && trace[0].is_string();
     throw error("bad-trace", "a trace must be [instructions, decisions]")
         .at(place.locate())
-        .help(isWorkload ? "this is a database's workloads; the traces are in database_tuning_record.json" : "");
+        .help(isWorkload ? "this is a database's workloads; the traces are in database_tuning_record.json"
+                         : "");
   }
   Json& rows = trace[0];
   std::vector<const Json*> decisions(rows.size());
   for (size_t index = 0; index < trace[1].size(); ++index) {
     const Json& entry = trace[1][index];
     if (!isArrayOf(entry, 2) || !entry[0].is_number_unsigned() || entry[0].get<size_t>() >= rows.size()) {
-      throw error("bad-decision", "a decision must be [position of an instruction, value]").at(place[1][index].locate());
+      throw error("bad-decision", "a decision must be [position of an instruction, value]")
+          .at(place[1][index].locate());
     }
     decisions[entry[0].get<size_t>()] = &entry[1];
   }
@@ -221,7 +233,8 @@ struct Record {
   Place place;
 };
 
-Record& chooseRecord(std::map<size_t, Record>& fastest, std::optional<size_t> workload, const Source& source) {
+Record& chooseRecord(std::map<size_t, Record>& fastest, std::optional<size_t> workload,
+                     const Source& source) {
   auto chosen = workload ? fastest.find(*workload) : fastest.size() == 1 ? fastest.begin() : fastest.end();
   if (chosen == fastest.end()) {
     std::vector<std::string> numbers;
@@ -241,7 +254,9 @@ Record& chooseRecord(std::map<size_t, Record>& fastest, std::optional<size_t> wo
 void applyJson(Progress& progress, const Source& source) {
   std::string_view text = source->text;
   if (text.size() > UINT32_MAX) throw error("too-large", "{} is larger than 4 GiB", source->path);
-  auto parse = [&](Span span) { return parseJson(text.substr(span.begin, span.end - span.begin), {source, span}); };
+  auto parse = [&](Span span) {
+    return parseJson(text.substr(span.begin, span.end - span.begin), {source, span});
+  };
   Span whole{0, static_cast<uint32_t>(text.size())};
   std::vector<Span> values = bracketedSpans(text, whole);
   if (values.size() <= 1) {

@@ -58,7 +58,8 @@ Json parseJson(std::string_view text, const Location& where) {
   } catch (const Json::exception& failure) {
     Location place = where;
     if (const auto* syntax = dynamic_cast<const Json::parse_error*>(&failure); syntax && where) {
-      place.span.end = std::clamp<size_t>(where.span.begin + syntax->byte, where.span.begin + 1, where.span.end);
+      place.span.end =
+          std::clamp<size_t>(where.span.begin + syntax->byte, where.span.begin + 1, where.span.end);
       place.span.begin = place.span.end - 1;
     }
     // The library's message starts with its own idea of the position, and may end with raw input.

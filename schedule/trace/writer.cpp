@@ -165,7 +165,8 @@ std::string traceToJson(const Trace& trace, const TraceStyle& style) {
                      std::holds_alternative<IndexMap*>(field.pointer);
       appendField(field.role == Field::Role::Input && !wasAttr ? inputs : attrs, field, style.dialect);
     }
-    rows.push_back(jsonText(Json::array({kindIn(style.dialect, step.info()), inputs, attrs, outputNames(*instruction)})));
+    rows.push_back(jsonText(
+        Json::array({kindIn(style.dialect, step.info()), inputs, attrs, outputNames(*instruction)})));
   }
   return fmt::format("[\n {},\n {}\n]\n", onLines(rows), onLines(decisions));
 }
@@ -173,7 +174,8 @@ std::string traceToJson(const Trace& trace, const TraceStyle& style) {
 std::string argumentToPython(const Field& field, Dialect dialect) {
   Value value = toValue(field);
   const auto* text = value.as<std::string>();
-  return text && text->empty() && (field.flags & Field::FunctionName) ? "None" : pythonText(value, field, dialect);
+  return text && text->empty() && (field.flags & Field::FunctionName) ? "None"
+                                                                      : pythonText(value, field, dialect);
 }
 
 std::string instructionToPython(const Instruction& instruction, const TraceStyle& style) {
@@ -187,14 +189,15 @@ std::string instructionToPython(const Instruction& instruction, const TraceStyle
   }
   std::string targets = llvm::join(outputNames(instruction), ", ");
   if (step.returns() == Returns::List && instruction.outputs.size() == 1) targets += ",";
-  return fmt::format("{}{}sch.{}({})", targets, targets.empty() ? "" : " = ", methodIn(style.dialect, step.info()),
-                     fmt::join(arguments, ", "));
+  return fmt::format("{}{}sch.{}({})", targets, targets.empty() ? "" : " = ",
+                     methodIn(style.dialect, step.info()), fmt::join(arguments, ", "));
 }
 
 std::string traceToPython(const Trace& trace, const TraceStyle& style) {
   std::string text = fmt::format("# from tvm import {0}\ndef apply_trace(sch: {0}.Schedule) -> None:\n",
                                  tirModuleIn(style.dialect) == "tir" ? "tir" : "s_tir");
-  for (const auto& instruction : trace) text += fmt::format("  {}\n", instructionToPython(*instruction, style));
+  for (const auto& instruction : trace)
+    text += fmt::format("  {}\n", instructionToPython(*instruction, style));
   return trace.empty() ? text + "  pass\n" : text;
 }
 

@@ -223,7 +223,8 @@ TEST_CASE("splits, fusions and permutations are found injective and are inverted
     std::vector<Var> vars = variablesOf(nest.domain);
     auto comesBack = [&](const Point& point) {
       Point image;
-      for (size_t i = 0; i < target.size(); ++i) image[Var::from(target[i]).id()] = valueAt(mapping.results[i], point);
+      for (size_t i = 0; i < target.size(); ++i)
+        image[Var::from(target[i]).id()] = valueAt(mapping.results[i], point);
       return valueAt(inverse->condition, image) == 1 &&
              valuesAt(inverse->point, image) == valuesAt({vars.begin(), vars.end()}, point);
     };

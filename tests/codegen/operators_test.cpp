@@ -122,13 +122,15 @@ TEST_CASE("widening and narrowing arithmetic gives the interpreter's values") {
       const DType wide = (i % 4 != 0 ? kInt32 : i % 8 != 0 ? kInt16 : kUInt16).withLanes(128);
       const DType narrow = types[random() % types.size()];
       Expr value = randomArithmetic({x[random() % 6], x[random() % 3]}, wide, 1 + random() % 3, random);
-      if (narrow.bits < wide.bits && random() % 4 != 0) value = minOf(value, cast(wide, highestValue(narrow)));
+      if (narrow.bits < wide.bits && random() % 4 != 0)
+        value = minOf(value, cast(wide, highestValue(narrow)));
       if (narrow.bits < wide.bits && random() % 4 != 0) value = maxOf(value, cast(wide, lowestValue(narrow)));
       results.push_back(cast(narrow.withLanes(128), value));
     }
     const auto constant = [&](int value) { return constantOf(value, x[5].type()); };
     for (const int shift : {0, -1, -7, 2}) {
-      results.push_back(call(Op::QMultiplyShift, x[5].type(), {x[5], constant(1518500251), constant(31), constant(shift)}));
+      results.push_back(
+          call(Op::QMultiplyShift, x[5].type(), {x[5], constant(1518500251), constant(31), constant(shift)}));
     }
     return results;
   });
@@ -160,7 +162,8 @@ TEST_CASE("widening dot products never saturate") {
 
 TEST_CASE("strided, masked and indexed accesses touch only their lanes") {
   const Target target = Target::parse(GENERATE("host", "x86-64"));
-  const auto [type, lanes] = GENERATE(std::pair(kUInt8, 16), std::pair(kInt32, 8), std::pair(kInt16, 5), std::pair(kInt16, 64), std::pair(kInt8, 48));
+  const auto [type, lanes] = GENERATE(std::pair(kUInt8, 16), std::pair(kInt32, 8), std::pair(kInt16, 5),
+                                      std::pair(kInt16, 64), std::pair(kInt8, 48));
   const Buffer source = flatBuffer("source", type, intImm(1024));
   const Buffer flags = flatBuffer("flags", kBool, intImm(lanes));
   std::vector buffers{source, flags};

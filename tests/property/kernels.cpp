@@ -15,7 +15,9 @@ struct Size {
   bool isSymbolic = false;
 
   int least() const { return value + (isSymbolic ? 1 : 0); }
-  bool fitsIn(Size other) const { return isSymbolic ? other.isSymbolic && value <= other.value : value <= other.least(); }
+  bool fitsIn(Size other) const {
+    return isSymbolic ? other.isSymbolic && value <= other.value : value <= other.least();
+  }
   friend bool operator==(Size, Size) = default;
 };
 
@@ -51,15 +53,17 @@ class KernelWriter {
       declarations += format("    {0} = T.match_buffer(p{0}, {1})\n", tensor.name, shapeAndType(tensor));
     }
     for (const Tensor& tensor : tensors_) {
-      if (!tensor.isParameter) declarations += format("    {} = T.alloc_buffer({})\n", tensor.name, shapeAndType(tensor));
+      if (!tensor.isParameter)
+        declarations += format("    {} = T.alloc_buffer({})\n", tensor.name, shapeAndType(tensor));
     }
     return format("@T.prim_func\ndef main({}):\n{}{}", fmt::join(parameters, ", "), declarations, body_);
   }
 
  private:
   std::string randomType() {
-    return random_.oneOf({"int32", "int32", "int32", "int32", "float32", "float32", "float32", "float32", "int8",
-                          "uint8", "int16", "uint16", "uint32", "int64", "uint64", "float16", "bfloat16", "float64"});
+    return random_.oneOf({"int32", "int32", "int32", "int32", "float32", "float32", "float32", "float32",
+                          "int8", "uint8", "int16", "uint16", "uint32", "int64", "uint64", "float16",
+                          "bfloat16", "float64"});
   }
 
   Size randomSize() { return {random_.oneOf({1, 2, 3, 4, 4, 5, 6, 6, 7, 8, 8, 9, 12, 17})}; }
@@ -95,21 +99,26 @@ class KernelWriter {
   std::string indexInto(Size size, std::vector<Axis>& unused, std::vector<std::string>& guards) {
     if (axes_.empty() || random_.percent(3)) return std::to_string(random_.between(0, size.least() - 1));
     auto exact = std::ranges::find(unused, size, &Axis::size);
-    if (exact == unused.end()) exact = std::ranges::find_if(unused, [&](const Axis& a) { return a.size.fitsIn(size); });
+    if (exact == unused.end())
+      exact = std::ranges::find_if(unused, [&](const Axis& a) { return a.size.fitsIn(size); });
     Axis axis = exact == unused.end() ? random_.pick(axes_) : *exact;
     if (exact != unused.end()) unused.erase(exact);
     const std::string& v = axis.name;
     if (!axis.size.fitsIn(size) || random_.percent(6)) return folded(axis, size, guards);
 
-    int slack = axis.size.isSymbolic == size.isSymbolic ? size.value - axis.size.value : size.least() - axis.size.value;
+    int slack = axis.size.isSymbolic == size.isSymbolic ? size.value - axis.size.value
+                                                        : size.least() - axis.size.value;
     for (auto other = unused.begin(); other != unused.end() && slack > 0; ++other) {
-      if (other->size.isSymbolic || other->size.value - 1 > slack || !(other->reduces || random_.percent(50))) continue;
+      if (other->size.isSymbolic || other->size.value - 1 > slack || !(other->reduces || random_.percent(50)))
+        continue;
       bool isTile = !axis.size.isSymbolic && axis.size.value * other->size.value <= size.least();
-      std::string index = isTile ? format("{} * {} + {}", v, other->size.value, other->name) : v + " + " + other->name;
+      std::string index =
+          isTile ? format("{} * {} + {}", v, other->size.value, other->name) : v + " + " + other->name;
       unused.erase(other);
       return index;
     }
-    if (!axis.size.isSymbolic && 2 * axis.size.value - 1 <= size.least() && random_.percent(50)) return v + " * 2";
+    if (!axis.size.isSymbolic && 2 * axis.size.value - 1 <= size.least() && random_.percent(50))
+      return v + " * 2";
     if (random_.percent(6)) return format("{} - 1 - {}", text(size), v);
     return slack > 0 && random_.percent(70) ? format("{} + {}", v, random_.between(1, slack)) : v;
   }
@@ -120,14 +129,17 @@ class KernelWriter {
     int form = random_.between(0, 9);
     if (form < 2) return format("{} % {}", v, text(size));
     if (form < 3) return format("T.min({}, {} - 1)", v, text(size));
-    if (form < 5 && !axis.size.isSymbolic) return format("{} // {}", v, (axis.size.value - 1) / size.least() + 1);
+    if (form < 5 && !axis.size.isSymbolic)
+      return format("{} // {}", v, (axis.size.value - 1) / size.least() + 1);
     if (form < 6) return format("({} ^ 1) % {}", v, text(size));
     int before = random_.between(0, 2);
     guards.push_back(format("{0} <= {1} and {1} < {2} + {0}", before, v, text(size)));
     return format("{} - {}", v, before);
   }
 
-  std::string constant(const std::string& type) { return format("T.{}({})", type, random_.between(0, type == "bool" ? 1 : 5)); }
+  std::string constant(const std::string& type) {
+    return format("T.{}({})", type, random_.between(0, type == "bool" ? 1 : 5));
+  }
 
   static std::string converted(const std::string& value, const std::string& from, const std::string& to) {
     return from == to ? value : format("T.Cast(\"{}\", {})", to, value);
@@ -202,7 +214,9 @@ class KernelWriter {
     return format(fmt::runtime(random_.percent(93) || isFloat(type) ? "{} + {}" : "{} * 3 + {}"), sum, term);
   }
 
-  void addAxis(Size size, bool reduces) { axes_.push_back({format("v{}", "ijklm"[axes_.size()]), size, reduces}); }
+  void addAxis(Size size, bool reduces) {
+    axes_.push_back({format("v{}", "ijklm"[axes_.size()]), size, reduces});
+  }
 
   std::vector<std::string> spatialIndices() const {
     std::vector<std::string> indices;
@@ -266,7 +280,8 @@ class KernelWriter {
     tensors_.push_back(result);
   }
 
-  /// Changes a tensor in place: elementwise, by accumulating into it, or from a neighbour that may be new or old.
+  /// Changes a tensor in place: elementwise, by accumulating into it, or from a neighbour that may be new or
+  /// old.
   void addUpdate(const Tensor& source, bool isLast) {
     size_t position = random_.percent(60) ? tensors_.size() - 1 : random_.between(0, tensors_.size() - 1);
     tensors_[position].isParameter |= isLast;
@@ -280,7 +295,8 @@ class KernelWriter {
     if (!reduces && random_.percent(50)) {
       for (size_t index = 0; index < indices.size(); ++index) {
         const std::string& v = axes_[index].name;
-        indices[index] = random_.oneOf({v, format("T.max({} - 1, 0)", v), format("T.min({} + 1, {} - 1)", v, text(tensor.shape[index]))});
+        indices[index] = random_.oneOf({v, format("T.max({} - 1, 0)", v),
+                                        format("T.min({} + 1, {} - 1)", v, text(tensor.shape[index]))});
       }
       old = element(tensor, indices);
     }
@@ -295,7 +311,8 @@ class KernelWriter {
     tensors_.push_back({"X", "uint8", {{2}, {4}}, true});
     tensors_.push_back({"Y", "int8", {{16}, {4}}, true});
     tensors_.push_back({"Z", "int32", {{2}, {16}}, true});
-    addBlock("Z", {R"(Z[vi, vj] = Z[vi, vj] + T.Cast("int32", X[vi, vk]) * T.Cast("int32", Y[vj, vk]))"}, false);
+    addBlock("Z", {R"(Z[vi, vj] = Z[vi, vj] + T.Cast("int32", X[vi, vk]) * T.Cast("int32", Y[vj, vk]))"},
+             false);
   }
 
   /// A partial block skips some of its instances, by a predicate or a triangular loop.

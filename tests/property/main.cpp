@@ -29,7 +29,8 @@ struct Options {
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 
   bool isOver(uint64_t done) const {
-    return seconds > 0 ? std::chrono::steady_clock::now() - start > std::chrono::seconds(seconds) : done >= count;
+    return seconds > 0 ? std::chrono::steady_clock::now() - start > std::chrono::seconds(seconds)
+                       : done >= count;
   }
 };
 
@@ -42,7 +43,9 @@ struct Tally {
   /// The case in hand, up to the step in hand.
   std::array<char, 1 << 16> current{};
 
-  void remember(const Case& subject) { *fmt::format_to_n(current.data(), current.size() - 1, "{}", subject.text()).out = 0; }
+  void remember(const Case& subject) {
+    *fmt::format_to_n(current.data(), current.size() - 1, "{}", subject.text()).out = 0;
+  }
 };
 
 void report(const Failure& failure, std::string_view text) {
@@ -90,7 +93,8 @@ void runCases(const Options& options, Tally& tally) {
       ++tally.failures;
       alarm(10 * kSecondsForACase);
       minimise(subject, failure, options.target);
-      std::string last = subject.steps.empty() ? "" : subject.steps.back().substr(0, subject.steps.back().find('('));
+      std::string last =
+          subject.steps.empty() ? "" : subject.steps.back().substr(0, subject.steps.back().find('('));
       if (shown.insert(failure.kind + last).second) report(failure, subject.text());
     }
   }
@@ -118,12 +122,13 @@ int run(const Options& options) {
   uint64_t refused = 0;
   for (size_t index = 0; index < allPrimitives().size(); ++index) {
     auto [no, yes] = tally.steps[index];
-    if (options.showsSteps) fmt::print("# {:<28}{:>8} accepted{:>8} refused\n", allPrimitives()[index].info->method, yes, no);
+    if (options.showsSteps)
+      fmt::print("# {:<28}{:>8} accepted{:>8} refused\n", allPrimitives()[index].info->method, yes, no);
     accepted += yes;
     refused += no;
   }
-  fmt::print("# {} schedules from seed {} on {}: {} steps accepted, {} refused, {} schedules failed\n", tally.cases,
-             options.seed, options.target.name, accepted, refused, tally.failures);
+  fmt::print("# {} schedules from seed {} on {}: {} steps accepted, {} refused, {} schedules failed\n",
+             tally.cases, options.seed, options.target.name, accepted, refused, tally.failures);
   return tally.failures == 0 && (accepted > 0 || options.autoPercent == 100) ? 0 : 1;
 }
 
@@ -132,7 +137,8 @@ int run(const Options& options) {
 
 int main(int argc, char** argv) {
   tirc::property::Options options;
-  CLI::App app("Checks random schedules of random kernels, and prints each failure as a file for `tirc check`.");
+  CLI::App app(
+      "Checks random schedules of random kernels, and prints each failure as a file for `tirc check`.");
   app.option_defaults()->always_capture_default();
   app.add_option("--seed", options.seed, "The first case; each case has the next seed");
   app.add_option("--count", options.count, "How many cases to run");

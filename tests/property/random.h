@@ -27,7 +27,8 @@ class Random {
   }
   template <class T>
   void shuffle(std::vector<T>& items) {
-    for (size_t count = items.size(); count > 1; --count) std::swap(items[count - 1], items[engine_() % count]);
+    for (size_t count = items.size(); count > 1; --count)
+      std::swap(items[count - 1], items[engine_() % count]);
   }
 
  private:

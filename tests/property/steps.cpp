@@ -34,13 +34,15 @@ class StepWriter {
     std::vector<std::string> arguments;
     mapsBuffer_ = mappedBuffer(fields) != nullptr;
     for (const Field& field : fields) {
-      std::string value = std::visit([&](const auto* current) { return argument(field, *current); }, field.pointer);
+      std::string value =
+          std::visit([&](const auto* current) { return argument(field, *current); }, field.pointer);
       if (value.empty()) continue;
       arguments.push_back(field.flags & Field::Variadic ? value : format("{}={}", field.name, value));
     }
     std::string call = format("sch.{}({})", method_, fmt::join(arguments, ", "));
     if (method_ == "rolling_buffer" && random_.percent(70)) {
-      return format("sch.compute_at({}, {}); {}", blockText(focus_), loopText(neighbour(1), random_.between(0, 1)), call);
+      return format("sch.compute_at({}, {}); {}", blockText(focus_),
+                    loopText(neighbour(1), random_.between(0, 1)), call);
     }
     if (method_ != "unannotate") return call;
     return format("sch.annotate({}, ann_val=1); {}", fmt::join(arguments, ", "), call);
@@ -50,9 +52,11 @@ class StepWriter {
   const Block& block() const { return focus_.to<Block>(); }
   Path pathTo(const Stmt& stmt) const { return findPath(function_.body, stmt.id()); }
 
-  /// Whether the focus is the kind of block that the step is for, which some steps would seldom meet by chance.
+  /// Whether the focus is the kind of block that the step is for, which some steps would seldom meet by
+  /// chance.
   bool isPromising() const {
-    if (method_ == "rfactor" || method_.find("reduction") != std::string_view::npos) return bool{block().init};
+    if (method_ == "rfactor" || method_.find("reduction") != std::string_view::npos)
+      return bool{block().init};
     if (method_ == "tensorize") return block().name == "Z";
     if (method_.starts_with("reverse_") || method_ == "cache_inplace") return !focus_.same(blocks_.front());
     if (method_.starts_with("compute_") || method_ == "rolling_buffer") return !focus_.same(blocks_.back());
@@ -70,7 +74,9 @@ class StepWriter {
   }
 
   int depthOf(const Stmt& stmt) const { return static_cast<int>(loopsAbove(pathTo(stmt)).size()); }
-  std::string loopText(const Stmt& stmt, int depth) const { return format("sch.get_loops({})[{}]", blockText(stmt), depth); }
+  std::string loopText(const Stmt& stmt, int depth) const {
+    return format("sch.get_loops({})[{}]", blockText(stmt), depth);
+  }
 
   /// A block that comes `step` places after the focus, or as near to that as there is one.
   Stmt neighbour(int step) const {
@@ -88,7 +94,8 @@ class StepWriter {
     if (method_.ends_with("compute_at")) {
       int direction = method_.starts_with("reverse") ? -1 : 1;
       owner = neighbour(direction * random_.oneOf({1, 1, 1, 2, -1}));
-      if (direction > 0 && random_.percent(10)) return format("sch.sample_compute_location({})", blockText(focus_));
+      if (direction > 0 && random_.percent(10))
+        return format("sch.sample_compute_location({})", blockText(focus_));
     }
     int last = std::max(depthOf(owner) - 1, 0);
     bool prefersInner = method_ == "vectorize" || method_ == "rfactor";
@@ -100,7 +107,8 @@ class StepWriter {
   }
 
   std::string argument(const Field& field, const LoopOrBlocks& /*unused*/) {
-    return random_.percent(80) ? argument(field, LoopRef()) : listOf(std::vector{blockText(focus_), blockText(neighbour(1))});
+    return random_.percent(80) ? argument(field, LoopRef())
+                               : listOf(std::vector{blockText(focus_), blockText(neighbour(1))});
   }
 
   std::string argument(const Field& /*unused*/, const std::vector<BlockRef>& /*unused*/) {
@@ -114,14 +122,16 @@ class StepWriter {
     for (int depth = first; depth <= last && loops.size() < random_.between(2, 4); ++depth) {
       loops.push_back(loopText(focus_, depth));
     }
-    if (method_ == "merge") loops = {loopText(focus_, first), loopText(neighbour(random_.oneOf({1, 1, 2, -1})), first)};
+    if (method_ == "merge")
+      loops = {loopText(focus_, first), loopText(neighbour(random_.oneOf({1, 1, 2, -1})), first)};
     if (method_ == "reorder") random_.shuffle(loops);
     return format("{}", fmt::join(loops, ", "));
   }
 
   std::string argument(const Field& /*unused*/, const std::vector<IntArg>& /*unused*/) {
     std::vector<std::string> factors(random_.oneOf({2, 2, 2, 3}));
-    for (std::string& factor : factors) factor = random_.oneOf({"1", "2", "2", "3", "4", "4", "5", "8", "16"});
+    for (std::string& factor : factors)
+      factor = random_.oneOf({"1", "2", "2", "3", "4", "4", "5", "8", "16"});
     if (random_.percent(90)) factors[random_.percent(70) ? 0 : factors.size() - 1] = "None";
     return listOf(factors);
   }
@@ -143,7 +153,8 @@ class StepWriter {
   std::string argument(const Field& /*unused*/, Side /*unused*/) { return format("\"{}\"", nameOf(side_)); }
 
   std::string argument(const Field& /*unused*/, const AnnotationArg& /*unused*/) {
-    return random_.oneOf({"1", "True", "0.5", "\"text\"", "[1, \"a\"]", "{\"k\": 2}", "sch.sample_categorical([0, 16], [1, 1])"});
+    return random_.oneOf({"1", "True", "0.5", "\"text\"", "[1, \"a\"]", "{\"k\": 2}",
+                          "sch.sample_categorical([0, 16], [1, 1])"});
   }
 
   /// The whole buffer, which is a true claim.
@@ -164,13 +175,15 @@ class StepWriter {
     }
     for (int left = random_.between(0, 2); left > 0 && !outputs.empty(); --left) changeOutputs(outputs);
     if (random_.percent(60)) random_.shuffle(outputs);
-    if (mapsBuffer_ && outputs.size() > 1 && random_.percent(8)) outputs.insert(outputs.begin() + 1, "IndexMap.AXIS_SEPARATOR");
+    if (mapsBuffer_ && outputs.size() > 1 && random_.percent(8))
+      outputs.insert(outputs.begin() + 1, "IndexMap.AXIS_SEPARATOR");
     return format("lambda {}: {}", fmt::join(inputs, ", "), listOf(outputs));
   }
 
   bool usesIterator(const Var& var) const {
     const std::vector<Region>& regions = side_ == Side::Read ? block().reads : block().writes;
-    return regions.empty() || std::ranges::any_of(regions[position_].ranges, [&](const Range& r) { return uses(r.min, var); });
+    return regions.empty() ||
+           std::ranges::any_of(regions[position_].ranges, [&](const Range& r) { return uses(r.min, var); });
   }
 
   /// Splits, shifts, fuses or skews a result. Some of the fusions collide.
@@ -241,7 +254,9 @@ class StepWriter {
     return listOf(numbers);
   }
 
-  static std::string argument(const Field& /*unused*/, const std::vector<double>& /*unused*/) { return "[1.0]"; }
+  static std::string argument(const Field& /*unused*/, const std::vector<double>& /*unused*/) {
+    return "[1.0]";
+  }
 
   /// A decision is left to be drawn.
   template <class T>
@@ -264,11 +279,30 @@ class StepWriter {
 
 const Primitive& randomPrimitive(Random& random) {
   if (random.percent(50)) return random.pick(allPrimitives());
-  return *findPrimitiveByMethod(random.oneOf(
-      {"split", "split", "split", "fuse", "reorder", "reorder", "parallel", "vectorize", "vectorize", "unroll",
-       "compute_at", "compute_at", "compute_at", "reverse_compute_at", "reverse_compute_at", "compute_inline",
-       "reverse_compute_inline", "cache_read", "cache_write", "decompose_reduction", "rfactor", "transform_layout",
-       "blockize", "rolling_buffer"}));
+  return *findPrimitiveByMethod(random.oneOf({"split",
+                                              "split",
+                                              "split",
+                                              "fuse",
+                                              "reorder",
+                                              "reorder",
+                                              "parallel",
+                                              "vectorize",
+                                              "vectorize",
+                                              "unroll",
+                                              "compute_at",
+                                              "compute_at",
+                                              "compute_at",
+                                              "reverse_compute_at",
+                                              "reverse_compute_at",
+                                              "compute_inline",
+                                              "reverse_compute_inline",
+                                              "cache_read",
+                                              "cache_write",
+                                              "decompose_reduction",
+                                              "rfactor",
+                                              "transform_layout",
+                                              "blockize",
+                                              "rolling_buffer"}));
 }
 
 std::string randomStep(Random& random, const Function& function, const Primitive& primitive) {

@@ -25,7 +25,9 @@ std::string readPage(const std::filesystem::path& path) {
   return text.str();
 }
 
-std::string fenceAt(const std::string& page, size_t begin) { return page.substr(begin, page.find("```", begin) - begin); }
+std::string fenceAt(const std::string& page, size_t begin) {
+  return page.substr(begin, page.find("```", begin) - begin);
+}
 
 /// Returns the page as it should be.
 std::string checkExamples(const std::filesystem::path& path, bool updates) {

@@ -27,7 +27,8 @@ def sums(A: T.Buffer((24, 8), "float32"), B: T.Buffer((24,), "float32")):
 
 void requireReplays(const Schedule& schedule) {
   Schedule replayed(rowSums());
-  applySchedule(replayed, std::make_shared<const SourceFile>(SourceFile{"t.json", traceToJson(schedule.trace())}));
+  applySchedule(replayed,
+                std::make_shared<const SourceFile>(SourceFile{"t.json", traceToJson(schedule.trace())}));
   REQUIRE(structurallyEqual(replayed.function(), schedule.function()));
 }
 
@@ -54,7 +55,8 @@ TEST_CASE("copies are independent, and take each other's handles where those sti
   Schedule first(rowSums());
   Schedule second = first;
   std::vector<LoopRef> loops = first.run(GetLoops{"B"});
-  std::vector<IntArg> factors = first.run(SamplePerfectTile{.loop = loops[0], .count = 2, .decision = {{6, 4}}});
+  std::vector<IntArg> factors =
+      first.run(SamplePerfectTile{.loop = loops[0], .count = 2, .decision = {{6, 4}}});
   LoopRef fused = first.run(Fuse{loops});
   std::vector<LoopRef> tiles = second.run(Split{loops[0], factors});
   REQUIRE(first.get(fused).extent.is(192));
@@ -85,7 +87,8 @@ TEST_CASE("sampled tiles multiply to the extent, respect the limit and follow fr
 TEST_CASE("thousands of splits and fusions leave the program as small as it was") {
   Schedule schedule(rowSums());
   LoopRef loop = schedule.run(GetLoops{"B"})[0];
-  for (int round = 0; round < 2000; ++round) loop = schedule.run(Fuse{schedule.run(Split{loop, {kInferred, 4}})});
+  for (int round = 0; round < 2000; ++round)
+    loop = schedule.run(Fuse{schedule.run(Split{loop, {kInferred, 4}})});
   REQUIRE(schedule.get(loop).var.name().size() < 256);
   REQUIRE(schedule.get(BlockRef("B")).iters[0].binding.same(schedule.get(loop).var));
 }

@@ -127,9 +127,9 @@ void declareCompiling(CLI::App& app, Request& request) {
       lower.option("--stop-after", &Request::stopAfter, "PASS", "The last pass to run, from `tirc passes`");
   lower.option("--pass", &Request::passes, "PASS", "Run only this pass")->delimiter(',')->excludes(stopAfter);
 
-  Command build(
-      app, request, "build", buildCommand, "Compile to a shared library, an object, assembly or LLVM IR",
-      {"build matmul.tir -o matmul.o", "build dense.tir --const W --target x86-64-v3 -o dense.so"});
+  Command build(app, request, "build", buildCommand,
+                "Compile to a shared library, an object, assembly or LLVM IR",
+                {"build matmul.tir -o matmul.o", "build dense.tir --const W --target x86-64-v3 -o dense.so"});
   build.readsKernel().schedules();
   build
       .option("-o,--output", &Request::output, "FILE",
@@ -162,10 +162,10 @@ void declareRunning(CLI::App& app, Request& request) {
   bench.option("--seconds", &Request::seconds, "S", "How long to measure (default: 0.5)")
       ->check(CLI::Range(0.001, 3600.0));
 
-  Command check(app, request, "check", checkCommand,
-                "Schedule, lower, compile and verify files, with the expectations in their comments",
-                {"check kernels/",
-                 "check kernels/ --target x86-64-v3,x86-64-v4 --format github --junit results.xml"});
+  Command check(
+      app, request, "check", checkCommand,
+      "Schedule, lower, compile and verify files, with the expectations in their comments",
+      {"check kernels/", "check kernels/ --target x86-64-v3,x86-64-v4 --format github --junit results.xml"});
   check.option("paths", &Request::paths, "", "Files, or directories to search for .tir files")
       ->required()
       ->allow_extra_args();

@@ -76,7 +76,8 @@ ProgramOptions programOptions(const Request& request) {
 
 Source readKernel(const Request& request) {
   for (const std::string& path : {request.output, request.trace}) {
-    if (isSameFile(path, request.kernel)) throw error("would-lose-text", "the result would overwrite the kernel's own file, {}", path);
+    if (isSameFile(path, request.kernel))
+      throw error("would-lose-text", "the result would overwrite the kernel's own file, {}", path);
   }
   return readSource(request.kernel);
 }
@@ -223,7 +224,8 @@ ExitStatus checkCommand(const Request& request) {
 
 ExitStatus explainCommand(const Request& request) {
   const ProgramOptions options = programOptions(request);
-  const Explanation explanation = explain(readKernel(request), options, assignments(request.scalars, "--arg"));
+  const Explanation explanation =
+      explain(readKernel(request), options, assignments(request.scalars, "--arg"));
   return deliver(request, request.output.empty() ? summaryText(explanation) : reportPage(explanation));
 }
 
