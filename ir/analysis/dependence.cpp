@@ -148,11 +148,14 @@ std::optional<Conflict> findCarried(const Function& function, const Path& path, 
   auto isHarmless = [](const std::vector<size_t>& differing) { return differing.empty(); };
   auto test = [&](const Access& a, const Access& b, const std::vector<size_t>&) -> std::optional<Conflict> {
     InstancePair pair(function, a, b, depth);
-    bool isInitAndUpdate = allowInits && a.block.same(b.block) && a.inInit && b.update != 0;
-    if (std::optional<Conflict> conflict = pair.find(pair.related(depth, Direction::Earlier));
-        conflict && !isInitAndUpdate) {
-      return conflict;
+    Expr meets = pair.related(depth, Direction::Earlier);
+    if (allowInits && a.block.same(b.block) && a.inInit && b.update != 0) {
+      // Lanes step through the inner loops together, so the init must be no later in those either.
+      std::vector<size_t> inner;
+      for (size_t loop = depth + 1; loop < sharedDepth(a, b); ++loop) inner.push_back(loop);
+      meets = both(meets, pair.ordered(inner, Direction::Later));
     }
+    if (std::optional<Conflict> conflict = pair.find(meets)) return conflict;
     return &a == &b ? std::nullopt : pair.find(pair.related(depth, Direction::Later));
   };
   return findInPairs(function, path, depth, {{depth}, path.back().id(), allowUpdates, isHarmless, test});
