@@ -63,6 +63,7 @@ class Attachment {
       for (const Access& access : neighbours) {
         if (access.buffer != region.buffer || access.isWrite != (role_ == Role::Consumer)) continue;
         Domain varying = varyingLoops(access);
+        hasGather_ = hasGather_ || access.isOpaque;
         for (size_t axis = 0; axis < access.indices.size(); ++axis) {
           Bounds bounds = relax(inside_.facts, access.indices[axis], varying);
           if (!found) box.push_back(bounds);
@@ -190,7 +191,10 @@ class Attachment {
     Expr low = facts.simplify(maxOf(bounds.low, whole.min));
     Expr high = facts.simplify(minOf(bounds.high, whole.min + whole.extent - 1));
     std::vector<Var> loops = variablesOf(inside_.nest.domain());
-    if (!usesAny(low, loops) && !usesAny(high, loops)) {
+    // A gather's index is bounded only by its type, and a loop over that would never end.
+    if (hasGather_ && facts.bounds(bounds.high - bounds.low).high >= Interval::of(kUInt8).high) {
+      bounds = {low, high};
+    } else if (!usesAny(low, loops) && !usesAny(high, loops)) {
       auto isDecided = [](const Expr& end) { return end.op() != Op::Min && end.op() != Op::Max; };
       bounds = {isDecided(low) ? low : bounds.low, isDecided(high) ? high : bounds.high};
     }
@@ -203,6 +207,7 @@ class Attachment {
   Path loopPath_;
   Context inside_;
   Role role_;
+  bool hasGather_ = false;
   Domain iterators_;
   std::vector<std::optional<Bounds>> wanted_;
 };
