@@ -42,9 +42,11 @@ class Attachment {
         role_(role),
         wanted_(block_.iters.size()) {
     Context old = contextInside(function_, blockPath_);
+    leftLoops_ = variablesOf(old.nest.domain(sharedLoopCount(blockPath_, loopPath_)));
     for (const BlockIter& iter : block_.iters) {
       Range range = iter.domain;
-      if (Expr value = old.resolve(iter.var); !old.facts.prove(contains(range, value))) {
+      if (Expr value = old.resolve(iter.var);
+          isLeftBehind(range) || !old.facts.prove(contains(range, value))) {
         Bounds real = relax(Facts(function_), value, old.nest.domain(), old.nest.guards);
         if (real.low && real.high) range = {real.low, Facts(function_).simplify(real.high - real.low + 1)};
       }
@@ -85,6 +87,9 @@ class Attachment {
     for (size_t i = 0; i < iterators_.size(); ++i) {
       const auto& [var, whole] = iterators_[i];
       Range range = wanted_[i] ? clipped(*wanted_[i], whole) : whole;
+      if (Range& declared = moved.iters[i].domain; isLeftBehind(declared)) {
+        declared = {usesAny(declared.min, leftLoops_) ? whole.min : declared.min, whole.extent};
+      }
       Expr value = cast(var.type(), range.min);
       if (preserveUnitLoops || !range.extent.is(1)) {
         loops.push_back(
@@ -108,6 +113,11 @@ class Attachment {
   }
 
  private:
+  /// Whether a declared domain mentions a loop that the block leaves.
+  bool isLeftBehind(const Range& range) const {
+    return usesAny(range.min, leftLoops_) || usesAny(range.extent, leftLoops_);
+  }
+
   Domain varyingLoops(const Access& access) const {
     Domain domain;
     for (const Stmt& stmt : loopPath_) {
@@ -208,6 +218,7 @@ class Attachment {
   Context inside_;
   Role role_;
   bool hasGather_ = false;
+  std::vector<Var> leftLoops_;
   Domain iterators_;
   std::vector<std::optional<Bounds>> wanted_;
 };

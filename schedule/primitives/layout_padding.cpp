@@ -120,11 +120,11 @@ bool runsChildrenPlainly(const Stmt& stmt) {
   return !stmt.as<If>() && !stmt.as<While>();
 }
 
-/// The statement after which the padding is filled: the outermost loop that moves the last store, or one
-/// above.
+/// The statement after which the padding is filled: the outermost loop inside the buffer's scope that moves
+/// the last store, or one above.
 Path lastWriterNest(const Function& function, const Access& write) {
   Path path = findPath(function.body, write.block.id());
-  for (const EnclosingLoop& loop : llvm::reverse(write.nest.loops)) {
+  for (const EnclosingLoop& loop : llvm::reverse(llvm::drop_begin(write.nest.loops, write.allocationDepth))) {
     auto moves = [&](const Expr& index) { return uses(index, loop.var); };
     if (loop.id != 0 && llvm::any_of(write.indices, moves)) path = findPath(function.body, loop.id);
   }
