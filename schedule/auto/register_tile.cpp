@@ -333,7 +333,13 @@ class Search {
     constexpr int64_t kMostVectors = 8;
     if (isReduced(tile.vectorAxis)) tile.lanes *= tile.dotTerms;
     int64_t most = std::min(kMostVectors, ceilDiv(whole_[tile.vectorAxis], tile.lanes));
-    for (tile.vectors = 1; tile.vectors <= most; ++tile.vectors) searchRows(tile, 0);
+    // Part of a register costs more than a whole one where registers outgrow x86's, which has their halves.
+    int64_t step = 1;
+    for (const Operand& input : stage_.inputs) {
+      if (machine_.vectorBytes > 64 && tile.dotTerms == 1)
+        step = std::max<int64_t>(step, std::min(most, machine_.lanesOf(input.buffer->type) / tile.lanes));
+    }
+    for (tile.vectors = step; tile.vectors <= most; tile.vectors += step) searchRows(tile, 0);
   }
 
   const Stage& stage_;
