@@ -34,7 +34,7 @@ void shareOut(Planner& planner, const Stmt& nest) {
 
 }  // namespace
 
-void autoSchedule(Schedule& schedule, const Machine& machine, const AutoOptions& options) {
+std::vector<Decision> autoSchedule(Schedule& schedule, const Machine& machine, const AutoOptions& options) {
   Planner planner{schedule, machine, options};
   inlineStages(planner);
   splitLongReductions(planner);
@@ -58,6 +58,7 @@ void autoSchedule(Schedule& schedule, const Machine& machine, const AutoOptions&
     }
     shareOut(planner, nests[last].stmt);
   }
+  return planner.decisions;
 }
 
 }  // namespace tirc

@@ -47,7 +47,7 @@ class Search {
     }
   }
 
-  Group run() {
+  Ranking<Group> run() {
     std::vector<size_t> axes;
     for (size_t axis = 0; axis < whole_.size(); ++axis) {
       if (!last_.axes[axis].isReduction && whole_[axis] > 1) axes.push_back(axis);
@@ -63,7 +63,7 @@ class Search {
       if (!isPanelAxis(axes[position])) continue;
       for (int64_t size : sizesFor(axes[position])) searchPrefixes(Group::Cut{axes[position], size}, others);
     }
-    return best_;
+    return ranking_;
   }
 
  private:
@@ -366,7 +366,7 @@ class Search {
     }
     group.cycles +=
         rounds * (task + trafficCycles(boxes, placements, rounds)) + (parallel > 0 ? kThreadCycles / 2 : 0);
-    if (!best_.members.empty() && best_.cycles <= group.cycles) return;
+    if (!ranking_.couldKeep(group.cycles)) return;
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Candidate& candidate = candidates_[index];
       if (!placements[index].isMember) continue;
@@ -374,7 +374,9 @@ class Search {
           {candidate.nest, placements[index].level,
            candidate.epilogue ? std::optional(candidates_[*candidate.epilogue].nest) : std::nullopt});
     }
-    best_ = std::move(group);
+    std::vector<int64_t> family{static_cast<int64_t>(parallel), std::ssize(group.members)};
+    for (const Group::Cut& cut : cuts) family.push_back(static_cast<int64_t>(cut.axis));
+    ranking_.add(group.cycles, std::move(family), group);
   }
 
   const Planner& planner_;
@@ -383,14 +385,17 @@ class Search {
   Box whole_;
   std::vector<Candidate> candidates_;
   std::map<size_t, std::set<int64_t>> sizes_;
-  Group best_;
+  Ranking<Group> ranking_{32, 6};
 };
 
 }  // namespace
 
-Group planGroup(const Planner& planner, const std::vector<Nest>& nests, size_t last,
+Group planGroup(Planner& planner, const std::vector<Nest>& nests, size_t last,
                 const std::vector<bool>& taken) {
-  return Search(planner, nests, last, taken).run();
+  Ranking<Group> ranking = Search(planner, nests, last, taken).run();
+  return ranking
+      .entries()[planner.decide(fmt::format("the tiles of `{}`", nests[last].stage->name), ranking.costs())]
+      .plan;
 }
 
 std::string describe(const std::vector<Nest>& nests, const Group& group) {

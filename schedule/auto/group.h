@@ -31,7 +31,7 @@ struct Group {
 };
 
 /// The cheapest group that ends in `last`, which must be a stage, over the nests that are not yet `taken`.
-Group planGroup(const Planner& planner, const std::vector<Nest>& nests, size_t last,
+Group planGroup(Planner& planner, const std::vector<Nest>& nests, size_t last,
                 const std::vector<bool>& taken);
 
 std::string describe(const std::vector<Nest>& nests, const Group& group);

@@ -170,8 +170,12 @@ void emitMap(Planner& planner, const Stage& stage, AxisLoops loops, bool unrolls
                           : lanes * (stage.widestBytes > 2 * stage.narrowestBytes ? 1
                                      : isShort && !stage.hasConditions            ? 4
                                                                                   : 2);
-  if (int64_t period = stage.output().motions[across].period; period != 0)
+  if (int64_t period = stage.output().motions[across].period; period != 0) {
     width = turning ? std::gcd(width, period) : period;
+  } else if (!unrolls && carver.extent(across) > width) {
+    width = planner.pick(fmt::format("the vector width of `{}`", stage.name),
+                         {width, 2 * width, std::max(width / 2, turning ? square : lanes)});
+  }
   carver.take(across, unrolls && isShort && !turning ? carver.extent(across) : width, LoopKind::Vectorized);
   if (interleaved)
     carver.take(*interleaved, runOf(*interleaved) * (turning == interleaved ? square : 1),

@@ -125,6 +125,32 @@ bool canCombineLanes(const Planner& planner, const Axis& axis) {
   return Planner{trial, planner.machine, quiet}.attempt([&] { trial.run(Vectorize{LoopRef{axis.loop}}); });
 }
 
+/// An axis whose tile is refused is given up, and the search runs again on the others.
+void chooseRegisterTile(Planner& planner, const Stage& stage, const std::vector<bool>& isConstant,
+                        bool hasEpilogue) {
+  std::vector<size_t> axes;
+  for (size_t axis = stage.axes.size(); axis-- > 0;) {
+    if (stage.axes[axis].extent > 1) axes.push_back(axis);
+  }
+  while (true) {
+    Ranking<RegisterTile> ranking = rankRegisterTiles(stage, axes, isConstant, planner.machine);
+    if (ranking.entries().empty()) return;
+    size_t rank = planner.decide(fmt::format("the register tile of `{}`", stage.name), ranking.costs());
+    RegisterTile tile = ranking.entries()[rank].plan;
+    const Axis& across = stage.axes[tile.vectorAxis];
+    std::erase(axes, tile.vectorAxis);
+    if (across.isReduction && !canCombineLanes(planner, across)) continue;
+    bool isFed = planner.attempt([&] {
+      for (size_t i = 0; i < stage.inputs.size(); ++i) addFeed(planner, stage, i, tile, isConstant[i]);
+      if (tile.isTransposed) addDrain(planner, stage, tile, hasEpilogue);
+    });
+    if (!isFed) continue;
+    planner.explain(describe(stage, tile));
+    planner.tiles[stage.block] = std::move(tile);
+    return;
+  }
+}
+
 }  // namespace
 
 void splitLongReductions(Planner& planner) {
@@ -172,19 +198,7 @@ void chooseRegisterTiles(Planner& planner) {
       isConstant.push_back(parameter &&
                            std::find(constants.begin(), constants.end(), *parameter) != constants.end());
     }
-    for (const RegisterTile& tile : rankRegisterTiles(*stage, isConstant, planner.machine)) {
-      const Axis& across = stage->axes[tile.vectorAxis];
-      if (across.isReduction && !canCombineLanes(planner, across)) continue;
-      bool isFed = planner.attempt([&] {
-        for (size_t i = 0; i < stage->inputs.size(); ++i) addFeed(planner, *stage, i, tile, isConstant[i]);
-        if (tile.isTransposed) addDrain(planner, *stage, tile, hasEpilogue(planner, nests, *planned.stage));
-      });
-      if (!isFed) continue;
-      planner.tiles[stage->block] = tile;
-      planner.explain(describe(*stage, tile));
-      break;
-    }
+    chooseRegisterTile(planner, *stage, isConstant, hasEpilogue(planner, nests, *planned.stage));
   }
 }
-
 }  // namespace tirc::autos

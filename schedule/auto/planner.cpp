@@ -1,5 +1,7 @@
 #include "tirc/schedule/auto/planner.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -15,6 +17,28 @@ bool Planner::attempt(Callback<void()> steps) {
     schedule = std::move(before);
     return false;
   }
+}
+
+size_t Planner::decide(std::string subject, std::vector<double> costs) {
+  if (costs.size() < 2) return 0;
+  size_t rank = decisions.size() < options.choices.size() ? options.choices[decisions.size()] : 0;
+  double best = costs.front();
+  for (double& cost : costs) cost /= best;
+  rank = std::min(rank, costs.size() - 1);
+  decisions.push_back({std::move(subject), std::move(costs)});
+  return rank;
+}
+
+int64_t Planner::pick(std::string subject, const std::vector<int64_t>& values) {
+  constexpr double kPenalty = 0.03;
+  std::vector<int64_t> distinct;
+  std::vector<double> costs;
+  for (int64_t value : values) {
+    if (llvm::is_contained(distinct, value)) continue;
+    costs.push_back(1 + kPenalty * static_cast<double>(distinct.size()));
+    distinct.push_back(value);
+  }
+  return distinct[decide(std::move(subject), std::move(costs))];
 }
 
 void Planner::explain(const std::string& line) const {

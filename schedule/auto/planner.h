@@ -18,6 +18,12 @@ struct Planner {
   const AutoOptions& options;
   /// By block.
   std::map<NodeId, RegisterTile> tiles;
+  std::vector<Decision> decisions;
+
+  /// The rank to take among alternatives of these costs, which are in rising order.
+  size_t decide(std::string subject, std::vector<double> costs);
+  /// Picks among values that the model does not price. The first is its favourite, and repeats do not count.
+  int64_t pick(std::string subject, const std::vector<int64_t>& values);
 
   /// Runs steps that may be refused. If one is, the schedule is as it was and the result is false.
   bool attempt(Callback<void()> steps);

@@ -41,12 +41,13 @@ class Search {
   Search(const Stage& stage, const std::vector<bool>& isConstant, const Machine& machine)
       : stage_(stage), isConstant_(isConstant), machine_(machine), whole_(stage.wholeBox()) {}
 
-  std::optional<std::pair<double, RegisterTile>> bestAlong(size_t axis) {
-    best_.reset();
+  const Ranking<RegisterTile>& ranking() const { return ranking_; }
+
+  void searchAlong(size_t axis) {
     DType sum = stage_.output().buffer->type;
     RegisterTile tile{.vectorAxis = axis, .lanes = std::max(machine_.lanesOf(sum), 1)};
     tile.isTransposed = !isReduced(axis) && !stage_.output().motions[axis].isContiguous();
-    if (tile.isTransposed && (stage_.outputs.size() > 1 || !dimensionOf(stage_.output(), axis))) return best_;
+    if (tile.isTransposed && (stage_.outputs.size() > 1 || !dimensionOf(stage_.output(), axis))) return;
     for (bool packs : {false, true}) {
       if (packs && isReduced(axis)) break;
       tile.feeds.assign(stage_.inputs.size(), {});
@@ -59,7 +60,6 @@ class Search {
       searchShapes(tile);
       if (std::optional<RegisterTile> converted = withConversions(tile)) searchShapes(*converted);
     }
-    return best_;
   }
 
  private:
@@ -280,9 +280,12 @@ class Search {
     for (const RegisterTile::Rows& rows : tile.rows)
       cycles *= whole_[rows.axis] % rows.count != 0 ? 1.003 : 1;
     cycles *= 1 + 0.001 * static_cast<double>(registersFor(tile));
-    if (best_ && best_->first <= cycles) return;
+    if (!ranking_.couldKeep(cycles)) return;
     chooseReductionBlock(tile);
-    best_ = {cycles, std::move(tile)};
+    std::vector<int64_t> family{static_cast<int64_t>(tile.vectorAxis), tile.vectors, tile.dotTerms,
+                                tile.windowAxis ? 1 : 0};
+    for (const Feed& feed : tile.feeds) family.push_back(feed.isPacked ? 1 : 0);
+    ranking_.add(cycles, std::move(family), std::move(tile));
   }
 
   int64_t mostRows(size_t axis) const {
@@ -346,7 +349,7 @@ class Search {
   const std::vector<bool>& isConstant_;
   const Machine& machine_;
   Box whole_;
-  std::optional<std::pair<double, RegisterTile>> best_;
+  Ranking<RegisterTile> ranking_{24, 2};
 };
 
 /// The cycles of all tiles, summed over the full and the last, partial size of each row axis that `rows`
@@ -412,21 +415,12 @@ double cyclesFor(const Stage& stage, const RegisterTile& tile, const Box& box, c
          });
 }
 
-std::vector<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<bool>& isConstant,
-                                            const Machine& machine) {
+Ranking<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<size_t>& axes,
+                                        const std::vector<bool>& isConstant, const Machine& machine) {
   Search search(stage, isConstant, machine);
-  std::vector<std::pair<double, RegisterTile>> found;
-  for (size_t axis = stage.axes.size(); axis-- > 0;) {
-    if (stage.axes[axis].extent == 1) continue;
-    if (auto best = search.bestAlong(axis)) found.push_back(std::move(*best));
-  }
-  std::stable_sort(found.begin(), found.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
-  std::vector<RegisterTile> tiles;
-  for (auto& entry : found) tiles.push_back(std::move(entry.second));
-  return tiles;
+  for (size_t axis : axes) search.searchAlong(axis);
+  return search.ranking();
 }
-
 std::string describe(const Stage& stage, const RegisterTile& tile) {
   std::string text = fmt::format("`{}` accumulates in registers: {} x {} lanes of `{}`", stage.name,
                                  tile.vectors, tile.lanes, stage.axes[tile.vectorAxis].iterator.name());

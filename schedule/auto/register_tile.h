@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tirc/ir/machine.h"
+#include "tirc/schedule/auto/ranking.h"
 #include "tirc/schedule/auto/stage.h"
 
 namespace tirc::autos {
@@ -60,11 +61,10 @@ struct RegisterTile {
 /// The estimated cycles that one core takes for a box of the stage, with its inputs in a near cache.
 double cyclesFor(const Stage& stage, const RegisterTile& tile, const Box& box, const Machine& machine);
 
-/// The best tile for each vector axis that can have one, best first. `isConstant` says of each input whether
-/// it may be repacked ahead of time, for nothing.
-std::vector<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<bool>& isConstant,
-                                            const Machine& machine);
-
+/// The best tiles with their lanes along one of `axes`. `isConstant` says of each input whether it may be
+/// repacked ahead of time, for nothing.
+Ranking<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<size_t>& axes,
+                                        const std::vector<bool>& isConstant, const Machine& machine);
 /// How far an input moves along a reduced axis when `rows` steps by one, if they index one dimension.
 std::optional<double> slideOf(const Operand& input, size_t rows, size_t reduced);
 
