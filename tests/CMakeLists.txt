@@ -48,7 +48,7 @@ target_compile_options(property_test PRIVATE -O0)
 tirc_enable_warnings(property_test)
 add_test(NAME property COMMAND property_test)
 
-# The `fuzz` preset makes these programs. Elsewhere they are only compiled, so that they cannot go stale.
+# The `sanitize` preset makes these programs. Elsewhere they are only compiled, so that they cannot go stale.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source IN LISTS fuzzers)
   get_filename_component(name ${source} NAME_WE)
