@@ -1,6 +1,7 @@
 #include "tirc/ir/expr.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 
@@ -20,6 +21,9 @@ std::shared_ptr<Node> makeNode(DType type, uint64_t payload, std::vector<Expr> o
     hash = mixHash(hash + 1, operand.hash());
     node->height = std::clamp<int>(operand.get()->height + 1, node->height, UINT16_MAX);
     node->size = std::min<uint64_t>(uint64_t{node->size} + operand.get()->size, UINT32_MAX);
+    node->variables.add(operand.get()->variables);
+    node->buffers.add(operand.get()->buffers);
+    node->readsMemory |= operand.get()->readsMemory;
   }
   node->hash = hash;
   node->operands = std::move(operands);
@@ -29,7 +33,40 @@ std::shared_ptr<Node> makeNode(DType type, uint64_t payload, std::vector<Expr> o
 std::shared_ptr<Call> makeCall(Op op, DType type, std::vector<Expr> operands) {
   auto node = makeNode<Call>(type, static_cast<uint64_t>(op), std::move(operands));
   node->op = op;
+  node->readsMemory |= hasEffects(op);
   return node;
+}
+
+template <class Node>
+std::shared_ptr<Node> makeAccess(DType type, Buffer buffer, std::vector<Expr> operands = {}) {
+  auto node = makeNode<Node>(type, buffer->id, std::move(operands));
+  node->buffers.add(Filter(buffer->id));
+  node->readsMemory = true;
+  node->buffer = std::move(buffer);
+  return node;
+}
+
+std::shared_ptr<IntImm> makeInteger(int64_t value, DType type) {
+  auto node = makeNode<IntImm>(type, value);
+  node->value = value;
+  return node;
+}
+
+/// Most constants are small indices. These are made once and never freed, so their copies count no
+/// references.
+const IntImm* commonInteger(int64_t value, DType type) {
+  static constexpr std::array kTypes{kInt32, kInt64, kBool};
+  static constexpr int64_t kCount = 65;
+  static const auto* const kTable = [] {
+    auto* table = new std::array<IntImm, kTypes.size() * kCount>;
+    for (size_t index = 0; index < table->size(); ++index) {
+      (*table)[index] = *makeInteger(static_cast<int64_t>(index % kCount), kTypes[index / kCount]);
+    }
+    return table;
+  }();
+  const auto* row = std::ranges::find(kTypes, type);
+  if (row == kTypes.end() || value < 0 || value >= kCount) return nullptr;
+  return &(*kTable)[(row - kTypes.begin()) * kCount + value];
 }
 
 Expr makeVar(std::string name, DType type) {
@@ -37,6 +74,7 @@ Expr makeVar(std::string name, DType type) {
   auto node = makeNode<VarNode>(type, id);
   node->name = std::move(name);
   node->id = id;
+  node->variables = Filter(id);
   return Expr(std::move(node));
 }
 
@@ -86,9 +124,8 @@ Expr Load::mask() const { return operands.size() > buffer.rank() ? operands.back
 
 Expr intImm(int64_t value, DType type) {
   value = wrapToType(value, type);
-  auto node = makeNode<IntImm>(type, value);
-  node->value = value;
-  return Expr(std::move(node));
+  if (const IntImm* common = commonInteger(value, type)) return Expr({std::shared_ptr<void>(), common});
+  return Expr(makeInteger(value, type));
 }
 
 Expr boolImm(bool value) { return intImm(value, kBool); }
@@ -110,17 +147,12 @@ Expr load(Buffer buffer, std::vector<Expr> indices, Expr mask, Span span) {
   DType type =
       buffer->type.withLanes(buffer->type.lanes * (indices.empty() ? 1 : indices.back().type().lanes));
   if (mask) indices.push_back(std::move(mask));
-  auto node = makeNode<Load>(type, buffer->id, std::move(indices));
-  node->buffer = std::move(buffer);
+  auto node = makeAccess<Load>(type, std::move(buffer), std::move(indices));
   node->span = span;
   return Expr(std::move(node));
 }
 
-Expr bufferData(Buffer buffer) {
-  auto node = makeNode<BufferData>(kHandle, buffer->id);
-  node->buffer = std::move(buffer);
-  return Expr(std::move(node));
-}
+Expr bufferData(Buffer buffer) { return Expr(makeAccess<BufferData>(kHandle, std::move(buffer))); }
 
 Expr call(Op op, DType type, std::vector<Expr> operands) {
   return Expr(makeCall(op, type, std::move(operands)));

@@ -8,6 +8,7 @@
 
 #include "tirc/ir/diagnostic.h"
 #include "tirc/ir/dtype.h"
+#include "tirc/ir/filter.h"
 #include "tirc/ir/op.h"
 
 namespace tirc {
@@ -105,6 +106,10 @@ struct ExprNode {
   uint32_t size = 1;
   DType type;
   size_t hash = 0;
+  /// What the tree from here down mentions.
+  Filter variables;
+  Filter buffers;
+  bool readsMemory = false;
   std::vector<Expr> operands;
 };
 

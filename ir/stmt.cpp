@@ -1,21 +1,72 @@
 #include "tirc/ir/stmt.h"
 
+#include <algorithm>
+
 #include "tirc/ir/build.h"
+#include "tirc/ir/traverse.h"
 
 namespace tirc {
+namespace {
+
+/// Adds what a node holds besides its expressions and children.
+template <class Node>
+void summariseFields(const Node& node, Summary& summary) {
+  auto mention = [&](const Buffer& buffer) {
+    if (buffer) summary.buffers.add(Filter(buffer->id));
+  };
+  if constexpr (requires { node.id; }) {
+    summary.id = node.id;
+    summary.ids = Filter(node.id);
+  }
+  if constexpr (std::is_same_v<Node, For>) {
+    summary.hasConcurrentLoop = node.isConcurrent();
+  } else if constexpr (std::is_same_v<Node, Block>) {
+    summary.names = Filter(node.name);
+    for (const Annotations::Entry& entry : node.annotations.entries()) summary.names.add(Filter(entry.key));
+    for (const Region& region : node.reads) mention(region.buffer);
+    for (const Region& region : node.writes) mention(region.buffer);
+    for (const Buffer& buffer : node.allocations) mention(buffer);
+    for (const MatchBuffer& matched : node.matches) {
+      mention(matched.view);
+      mention(matched.source.buffer);
+    }
+  } else if constexpr (std::is_same_v<Node, Store>) {
+    mention(node.buffer);
+  } else if constexpr (std::is_same_v<Node, Allocate>) {
+    for (const Buffer& buffer : node.buffers) mention(buffer);
+  } else if constexpr (std::is_same_v<Node, DeclBuffer>) {
+    mention(node.view);
+    mention(node.source);
+  }
+}
+
+}  // namespace
+
+// A node that is still being put together may have null parts.
+template <class Node>
+void Stmt::adopt(Node& node) {
+  auto summary = std::make_shared<Summarised<Node>>(std::move(node));
+  summary->kind = Node::kKind;
+  node_ = summary;
+  summariseFields(summary->node, *summary);
+  forEachOwnExpr(*this, [&](const Expr& expr) {
+    if (expr) summary->buffers.add(expr.get()->buffers);
+  });
+  forEachChild(*this, [&](const Stmt& child) {
+    if (!child) return;
+    summary->hasConcurrentLoop |= child.summary().hasConcurrentLoop;
+    summary->ids.add(child.summary().ids);
+    summary->names.add(child.summary().names);
+    summary->buffers.add(child.summary().buffers);
+  });
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define TIRC_STMT(Node) \
-  Stmt::Stmt(Node node) : node_(std::make_shared<const Node>(std::move(node))), kind_(StmtKind::Node) {}
+  Stmt::Stmt(Node node) { adopt(node); }
 TIRC_STMT_KINDS(TIRC_STMT)
 #undef TIRC_STMT
 // NOLINTEND(bugprone-macro-parentheses)
-
-NodeId Stmt::id() const {
-  if (const auto* loop = as<For>()) return loop->id;
-  const auto* block = as<Block>();
-  return block ? block->id : 0;
-}
 
 Span Stmt::span() const {
   if (!node_) return {};
@@ -25,6 +76,8 @@ Span Stmt::span() const {
 }
 
 Stmt sequence(std::vector<Stmt> stmts) {
+  auto isPlain = [](const Stmt& stmt) { return stmt && !stmt.as<Seq>(); };
+  if (stmts.size() != 1 && std::ranges::all_of(stmts, isPlain)) return Seq{std::move(stmts)};
   Seq flat;
   flat.stmts.reserve(stmts.size());
   for (Stmt& stmt : stmts) {

@@ -23,6 +23,22 @@ enum class StmtKind : uint8_t {
 TIRC_STMT_KINDS(TIRC_STMT)
 #undef TIRC_STMT
 
+/// What a statement and everything beneath it hold, worked out once when it is made. A search passes over the
+/// statements that lack what it seeks, so its cost follows the part of the program that it concerns.
+struct Summary {
+  StmtKind kind{};
+  /// Whether there is a parallel or vectorized loop.
+  bool hasConcurrentLoop = false;
+  /// The statement's own.
+  NodeId id = 0;
+  /// Of loops and blocks.
+  Filter ids;
+  /// The names of blocks, and the keys of their annotations.
+  Filter names;
+  /// Those that are used, declared, or listed by a block. A use of a view does not mention its source.
+  Filter buffers;
+};
+
 /// A shared, immutable statement, or null. Nodes are plain structs that convert to a Stmt, so a rewrite is
 /// `For copy = loop; copy.body = body; return copy;`, and the copy keeps the loop's id.
 class Stmt {
@@ -34,25 +50,38 @@ class Stmt {
 
   explicit operator bool() const { return node_ != nullptr; }
   bool same(const Stmt& other) const { return node_ == other.node_; }
-  StmtKind kind() const { return kind_; }
+  StmtKind kind() const { return node_ ? node_->kind : StmtKind::Seq; }
   /// The id of a loop or block, and 0 for anything else.
-  NodeId id() const;
+  NodeId id() const { return node_ ? node_->id : 0; }
   Span span() const;
+
+  const Summary& summary() const { return *node_; }
+  /// These are never false by mistake.
+  bool mayHold(NodeId loopOrBlock) const { return node_ && node_->ids.mayHold(Filter(loopOrBlock)); }
+  bool mayMention(const Buffer& buffer) const { return node_ && node_->buffers.mayHold(Filter(buffer->id)); }
 
   template <class Node>
   const Node* as() const {
-    return node_ && kind_ == Node::kKind ? static_cast<const Node*>(node_.get()) : nullptr;
+    return node_ && node_->kind == Node::kKind ? &static_cast<const Summarised<Node>&>(*node_).node : nullptr;
   }
   /// The statement must be a `Node`.
   template <class Node>
   const Node& to() const {
     TIRC_CHECK(as<Node>());
-    return *static_cast<const Node*>(node_.get());
+    return *as<Node>();
   }
 
  private:
-  std::shared_ptr<const void> node_;
-  StmtKind kind_{};
+  template <class Node>
+  struct Summarised : Summary {
+    explicit Summarised(Node&& fields) : node(std::move(fields)) {}
+    Node node;
+  };
+
+  template <class Node>
+  void adopt(Node& node);
+
+  std::shared_ptr<const Summary> node_;
 };
 
 /// Made by `sequence`, so it holds no other Seq and never exactly one statement. Empty, it is the no-op.
@@ -78,6 +107,7 @@ struct For {
   NodeId id = freshId();
 
   Range range() const { return {min, extent}; }
+  bool isConcurrent() const { return loopKind == LoopKind::Parallel || loopKind == LoopKind::Vectorized; }
 };
 
 enum class IterKind : uint8_t { Spatial, Reduce, Scan, Opaque };

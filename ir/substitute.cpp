@@ -18,8 +18,7 @@ class Replacer {
       return use(data->buffer) == data->buffer ? expr : bufferData(use(data->buffer));
     }
     if (expr.op() == Op::Let) declare(Var::from(expr[0]));
-    Expr result = mapOperands(expr, [this](const Expr& operand) { return (*this)(operand); });
-    if (result.op() != Op::None && !result.same(expr)) result = refold(result, result.operands());
+    Expr result = refoldOperands(expr, [this](const Expr& operand) { return (*this)(operand); });
     const auto* access = expr.as<Load>() ? result.as<Load>() : nullptr;
     if (!access || use(access->buffer) == access->buffer) return result;
     return load(use(access->buffer), access->indices(), access->mask(), access->span);
@@ -32,6 +31,12 @@ class Replacer {
   }
 
  private:
+  /// Like `mapOperands`, and folds what has changed.
+  static Expr refoldOperands(const Expr& expr, ExprRewriter rewrite) {
+    std::vector<Expr> operands = changedOperands(expr, rewrite);
+    return operands.empty() ? expr : refold(expr, std::move(operands));
+  }
+
   Expr valueOf(const Var& var) const {
     if (auto renewed = renewed_.find(var); renewed != renewed_.end()) return renewed->second;
     auto found = values_.find(var);

@@ -77,17 +77,38 @@ Stmt mapFields(const Stmt& stmt, const Fields& fields, Callback<Value(const Valu
       if (position >= unchanged) field = std::move(rest[position - unchanged]);
       ++position;
     });
-    if constexpr (std::is_same_v<Node, Seq>) return sequence(std::move(copy.stmts));
     return copy;
   });
 }
 
 bool extendPath(const Stmt& stmt, NodeId id, Path& reversed) {
   bool found = stmt.id() == id;
-  if (!found)
-    forEachChild(stmt, [&](const Stmt& child) { found = found || extendPath(child, id, reversed); });
+  auto search = [&](const Stmt& child) {
+    found = found || (child.mayHold(id) && extendPath(child, id, reversed));
+  };
+  if (!found) match(stmt, [&](const auto& node) { childFields(node, search); });
   if (found) reversed.push_back(stmt);
   return found;
+}
+
+/// Rewrites the children that `enters`. A sequence may hold a whole program, so the others are not touched.
+template <class Enters>
+Stmt mapSomeChildren(const Stmt& stmt, const Enters& enters, StmtRewriter rewrite) {
+  const auto* seq = stmt.as<Seq>();
+  if (!seq) {
+    return mapFields<Stmt>(
+        stmt, [](auto& node, const auto& field) { childFields(node, field); },
+        [&](const Stmt& child) { return enters(child) ? rewrite(child) : child; });
+  }
+  std::vector<Stmt> stmts;
+  for (size_t index = 0; index < seq->stmts.size(); ++index) {
+    if (!enters(seq->stmts[index])) continue;
+    Stmt replacement = rewrite(seq->stmts[index]);
+    if (replacement.same(seq->stmts[index])) continue;
+    if (stmts.empty()) stmts = seq->stmts;
+    stmts[index] = std::move(replacement);
+  }
+  return stmts.empty() ? stmt : sequence(std::move(stmts));
 }
 
 }  // namespace
@@ -101,14 +122,14 @@ void forEachOwnExpr(const Stmt& stmt, ExprVisitor visit) {
 }
 
 Stmt mapChildren(const Stmt& stmt, StmtRewriter rewrite) {
-  return mapFields<Stmt>(stmt, [](auto& node, const auto& field) { childFields(node, field); }, rewrite);
+  return mapSomeChildren(stmt, [](const Stmt&) { return true; }, rewrite);
 }
 
 Stmt mapOwnExprs(const Stmt& stmt, ExprRewriter rewrite) {
   return mapFields<Expr>(stmt, [](auto& node, const auto& field) { exprFields(node, field); }, rewrite);
 }
 
-Expr mapOperands(const Expr& expr, ExprRewriter rewrite) {
+std::vector<Expr> changedOperands(const Expr& expr, ExprRewriter rewrite) {
   const std::vector<Expr>& old = expr.operands();
   std::vector<Expr> operands;
   for (size_t index = 0; index < old.size(); ++index) {
@@ -117,6 +138,11 @@ Expr mapOperands(const Expr& expr, ExprRewriter rewrite) {
     if (operands.empty()) operands = old;
     operands[index] = std::move(operand);
   }
+  return operands;
+}
+
+Expr mapOperands(const Expr& expr, ExprRewriter rewrite) {
+  std::vector<Expr> operands = changedOperands(expr, rewrite);
   return operands.empty() ? expr : withOperands(expr, std::move(operands));
 }
 
@@ -152,20 +178,36 @@ Stmt rewriteExprs(const Stmt& stmt, ExprRewriter rewriteNode) {
   });
 }
 
+void walk(const Stmt& stmt, StmtTest enters, StmtVisitor visit) {
+  if (!stmt || !enters(stmt)) return;
+  visit(stmt);
+  match(stmt,
+        [&](const auto& node) { childFields(node, [&](const Stmt& child) { walk(child, enters, visit); }); });
+}
+
+Stmt rewrite(const Stmt& stmt, StmtTest enters, StmtRewriter rewriteNode) {
+  if (!stmt || !enters(stmt)) return stmt;
+  return rewriteNode(
+      mapSomeChildren(stmt, enters, [&](const Stmt& child) { return rewrite(child, enters, rewriteNode); }));
+}
+
+bool mayMentionAny(const Stmt& stmt, const std::vector<Buffer>& buffers) {
+  return std::ranges::any_of(buffers, [&](const Buffer& buffer) { return stmt.mayMention(buffer); });
+}
+
 bool anyNode(const Expr& expr, Callback<bool(const Expr&)> test) {
   return expr && (test(expr) || std::any_of(expr.operands().begin(), expr.operands().end(),
                                             [&](const Expr& operand) { return anyNode(operand, test); }));
 }
 
 bool uses(const Expr& expr, const Var& var) {
-  return anyNode(expr, [&](const Expr& node) { return node.same(var); });
+  if (!expr || !var || !expr.get()->variables.mayHold(var.get()->variables)) return false;
+  return expr.same(var) ||
+         std::ranges::any_of(expr.operands(), [&](const Expr& operand) { return uses(operand, var); });
 }
 
 bool usesAny(const Expr& expr, const std::vector<Var>& vars) {
-  return anyNode(expr, [&](const Expr& node) {
-    return node.kind() == ExprKind::Var &&
-           std::any_of(vars.begin(), vars.end(), [&](const Var& var) { return node.same(var); });
-  });
+  return std::ranges::any_of(vars, [&](const Var& var) { return uses(expr, var); });
 }
 
 bool uses(const Stmt& stmt, const Var& var) {
@@ -186,12 +228,6 @@ std::vector<Var> variablesOf(const Expr& expr) {
   return vars;
 }
 
-bool readsMemory(const Expr& expr) {
-  return anyNode(expr, [](const Expr& node) {
-    return node.kind() == ExprKind::Load || node.kind() == ExprKind::BufferData || hasEffects(node.op());
-  });
-}
-
 Path findPath(const Stmt& root, NodeId id) {
   Path path;
   if (id != 0) extendPath(root, id, path);
@@ -199,10 +235,16 @@ Path findPath(const Stmt& root, NodeId id) {
   return path;
 }
 
+size_t loopDepth(const Path& path) {
+  return std::count_if(path.begin(), path.end() - 1,
+                       [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>(); });
+}
+
 Stmt replaceAt(const Path& path, Stmt replacement) {
   for (size_t index = path.size() - 1; index > 0; --index) {
-    replacement = mapChildren(
-        path[index - 1], [&](const Stmt& child) { return child.same(path[index]) ? replacement : child; });
+    replacement = mapSomeChildren(
+        path[index - 1], [&](const Stmt& child) { return child.same(path[index]); },
+        [&](const Stmt&) { return replacement; });
   }
   return replacement;
 }

@@ -33,6 +33,7 @@ class Callback<Result(Args...)> {
 
 using ExprVisitor = Callback<void(const Expr&)>;
 using StmtVisitor = Callback<void(const Stmt&)>;
+using StmtTest = Callback<bool(const Stmt&)>;
 using ExprRewriter = Callback<Expr(const Expr&)>;
 using StmtRewriter = Callback<Stmt(const Stmt&)>;
 
@@ -43,6 +44,8 @@ void forEachOwnExpr(const Stmt& stmt, ExprVisitor visit);
 Stmt mapChildren(const Stmt& stmt, StmtRewriter rewrite);
 Stmt mapOwnExprs(const Stmt& stmt, ExprRewriter rewrite);
 Expr mapOperands(const Expr& expr, ExprRewriter rewrite);
+/// The operands that `mapOperands` would give the node; none if they all stay as they are.
+std::vector<Expr> changedOperands(const Expr& expr, ExprRewriter rewrite);
 
 // Every level: walks see parents first, rewrites see children first.
 void walk(const Expr& expr, ExprVisitor visit);
@@ -52,6 +55,15 @@ Expr rewrite(const Expr& expr, ExprRewriter rewriteNode);
 Stmt rewrite(const Stmt& stmt, StmtRewriter rewriteNode);
 Stmt rewriteExprs(const Stmt& stmt, ExprRewriter rewriteNode);
 
+// The same, passing over each statement for which `enters` is false, and all that is beneath it.
+void walk(const Stmt& stmt, StmtTest enters, StmtVisitor visit);
+Stmt rewrite(const Stmt& stmt, StmtTest enters, StmtRewriter rewriteNode);
+/// For `enters`.
+inline auto mayMention(const Buffer& buffer) {
+  return [&buffer](const Stmt& stmt) { return stmt.mayMention(buffer); };
+}
+bool mayMentionAny(const Stmt& stmt, const std::vector<Buffer>& buffers);
+
 bool anyNode(const Expr& expr, Callback<bool(const Expr&)> test);
 bool uses(const Expr& expr, const Var& var);
 bool usesAny(const Expr& expr, const std::vector<Var>& vars);
@@ -59,7 +71,7 @@ bool uses(const Stmt& stmt, const Var& var);
 /// In order of first appearance.
 std::vector<Var> variablesOf(const Expr& expr);
 /// Whether the value depends on memory or on a call with effects, rather than on variables alone.
-bool readsMemory(const Expr& expr);
+inline bool readsMemory(const Expr& expr) { return expr && expr.get()->readsMemory; }
 
 /// Replaces variables, casting each replacement to its variable's type, and folds integer constants. On a
 /// statement it also remakes the buffers declared inside whose shapes mention a replaced variable.
@@ -78,6 +90,8 @@ Stmt cloneFresh(const Stmt& stmt);
 using Path = std::vector<Stmt>;
 /// The path to the loop or block with this id; empty if there is none.
 Path findPath(const Stmt& root, NodeId id);
+/// The number of loops strictly above the path's last statement, through all blocks.
+size_t loopDepth(const Path& path);
 /// A new root in which the path's last statement is replaced.
 Stmt replaceAt(const Path& path, Stmt replacement);
 

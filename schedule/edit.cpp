@@ -62,14 +62,19 @@ std::vector<Stmt> loopsAbove(const Path& path) {
 }
 
 std::vector<Stmt> childBlocks(const Stmt& stmt) {
+  return childBlocks(stmt, [](const Stmt&) { return true; });
+}
+
+std::vector<Stmt> childBlocks(const Stmt& stmt, StmtTest enters) {
   std::vector<Stmt> blocks;
-  forEachChild(stmt, [&](const Stmt& child) {
-    if (child.as<Block>()) {
-      blocks.push_back(child);
-      return;
-    }
-    for (Stmt& block : childBlocks(child)) blocks.push_back(std::move(block));
-  });
+  auto search = [&](const auto& self, const Stmt& parent) -> void {
+    forEachChild(parent, [&](const Stmt& child) {
+      if (!enters(child)) return;
+      if (child.as<Block>()) return blocks.push_back(child);
+      self(self, child);
+    });
+  };
+  search(search, stmt);
   return blocks;
 }
 

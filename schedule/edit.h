@@ -16,6 +16,15 @@ struct ParameterLayout {
   PadValue padValue;
 };
 
+/// A compute_at that sample_compute_location tried out. In a trace the same move is the next step, and while
+/// the body is still `before`, its result is `after`.
+struct Rehearsal {
+  NodeId block = 0;
+  NodeId loop = 0;
+  Stmt before;
+  Stmt after;
+};
+
 /// The state that one step works on. The Schedule keeps it only if `apply` returns and the parallel and
 /// vector loops that the step touched are still legal; it also points a refusal at the step's own line.
 class Edit {
@@ -31,6 +40,7 @@ class Edit {
   Path reorderedWithin;
   /// The state from which sampling steps draw.
   uint64_t random = 0;
+  Rehearsal rehearsal;
 
   /// The path from the root to a handle's statement. Refuses a handle whose statement is gone.
   Path pathTo(const LoopRef& loop) const;
@@ -56,5 +66,7 @@ Path scopeOf(const Path& path);
 std::vector<Stmt> loopsAbove(const Path& path);
 /// The nearest blocks strictly beneath a statement, in program order.
 std::vector<Stmt> childBlocks(const Stmt& stmt);
+/// Those that a walk reaches if it passes over the statements for which `enters` is false.
+std::vector<Stmt> childBlocks(const Stmt& stmt, StmtTest enters);
 
 }  // namespace tirc

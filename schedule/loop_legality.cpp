@@ -1,75 +1,94 @@
 #include "tirc/schedule/loop_legality.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
+#include <span>
 
 #include "tirc/ir/analysis/dependence.h"
 
 namespace tirc {
 namespace {
 
-void collectConcurrentLoops(const Stmt& stmt, Path& path, std::vector<Path>& found) {
-  path.push_back(stmt);
-  const auto* loop = stmt.as<For>();
-  if (loop && (loop->loopKind == LoopKind::Parallel || loop->loopKind == LoopKind::Vectorized)) {
-    found.push_back(path);
-  }
-  forEachChild(stmt, [&](const Stmt& child) { collectConcurrentLoops(child, path, found); });
-  path.pop_back();
+/// The statements of a function's top level.
+std::span<const Stmt> topLevel(const Stmt& root) {
+  const auto* block = root.as<Block>();
+  const Stmt& body = block && !block->init ? block->body : root;
+  return body.as<Seq>() ? std::span(body.to<Seq>().stmts) : std::span(&body, 1);
 }
 
-/// The paths to the parallel and vectorized loops.
-std::vector<Path> concurrentLoops(const Function& function) {
-  Path path;
-  std::vector<Path> found;
-  collectConcurrentLoops(function.body, path, found);
-  return found;
+/// What a step has replaced at the top level, and with what.
+struct Change {
+  std::span<const Stmt> before;
+  std::span<const Stmt> after;
+};
+
+Change changeBetween(const Function& before, const Function& after) {
+  auto isSame = [](const Stmt& a, const Stmt& b) { return a.same(b); };
+  std::span<const Stmt> old = topLevel(before.body);
+  std::span<const Stmt> now = topLevel(after.body);
+  auto [oldFirst, first] = std::mismatch(old.begin(), old.end(), now.begin(), now.end(), isSame);
+  auto [oldLast, last] = std::mismatch(old.rbegin(), std::reverse_iterator(oldFirst), now.rbegin(),
+                                       std::reverse_iterator(first), isSame);
+  return {{oldFirst, oldLast.base()}, {first, last.base()}};
 }
 
 /// The buffers that more statements use after a step than before. A loop that had one to itself may have lost
 /// it.
-std::vector<Buffer> newlyShared(const Function& before, const Function& after) {
+std::vector<Buffer> newlyShared(const Change& change) {
   BufferMap<int> gained;
   std::vector<Buffer> buffers;
-  for (const Function* function : {&before, &after}) {
-    walk(function->body, [&](const Stmt& stmt) {
+  for (auto [stmts, weight] : {std::pair(change.before, -1), std::pair(change.after, 1)}) {
+    auto count = [&](const Stmt& stmt) {
       if (!stmt.as<Store>() && !stmt.as<Let>() && !stmt.as<Evaluate>()) return;
       BufferUses used = bufferUses(stmt);
-      used.reads.insert(used.reads.end(), used.writes.begin(), used.writes.end());
-      for (const Buffer& buffer : used.reads) {
-        gained[buffer] += function == &after ? 1 : -1;
-        if (function == &after && gained[buffer] == 1) buffers.push_back(buffer);
+      for (const Buffer& buffer : llvm::concat<Buffer>(used.reads, used.writes)) {
+        gained[buffer] += weight;
+        if (gained[buffer] == 1) buffers.push_back(buffer);
       }
-    });
+    };
+    for (const Stmt& stmt : stmts) walk(stmt, count);
   }
   return buffers;
+}
+
+/// The parallel and vectorized loops that a step has changed, or that write a newly shared buffer.
+std::vector<NodeId> affectedLoops(const Function& before, const Function& after) {
+  const Change change = changeBetween(before, after);
+  const std::vector<Buffer> shared = newlyShared(change);
+  auto isAffected = [&](const Stmt& loop) {
+    Path old = findPath(before.body, loop.id());
+    return old.empty() || !old.back().same(loop) ||
+           (mayMentionAny(loop, shared) && llvm::any_of(bufferUses(loop).writes, [&](const Buffer& written) {
+              return llvm::is_contained(shared, written);
+            }));
+  };
+  std::vector<NodeId> loops;
+  for (const Stmt& top : topLevel(after.body)) {
+    bool isChanged = &top >= change.after.data() && &top < change.after.data() + change.after.size();
+    if (!isChanged && !mayMentionAny(top, shared)) continue;
+    walk(
+        top, [](const Stmt& stmt) { return stmt.summary().hasConcurrentLoop; },
+        [&](const Stmt& stmt) {
+          if (stmt.as<For>() && stmt.to<For>().isConcurrent() && isAffected(stmt)) loops.push_back(stmt.id());
+        });
+  }
+  return loops;
 }
 
 }  // namespace
 
 void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_view method) {
   const Function& after = edit.function;
-  if (edit.keepsLoopKindsLegal || before.body.same(after.body)) return;
-  std::vector<Path> loops = concurrentLoops(after);
+  if (edit.keepsLoopKindsLegal || !after.body.summary().hasConcurrentLoop || before.body.same(after.body))
+    return;
   const Path& within = edit.reorderedWithin;
-  std::erase_if(loops, [&](const Path& path) {
-    return path.size() < within.size() && within[path.size() - 1].id() == path.back().id();
-  });
-  if (loops.empty()) return;
-  std::unordered_map<NodeId, Path> earlier;
-  for (Path& path : concurrentLoops(before)) {
-    NodeId id = path.back().id();
-    earlier[id] = std::move(path);
-  }
-  std::vector<Buffer> shared = newlyShared(before, after);
-  auto writesShared = [&](const Stmt& loop) {
-    std::vector<Buffer> written = shared.empty() ? shared : bufferUses(loop).writes;
-    return std::find_first_of(written.begin(), written.end(), shared.begin(), shared.end()) != written.end();
-  };
-  for (const Path& path : loops) {
-    auto old = earlier.find(path.back().id());
-    if (old != earlier.end() && old->second.back().same(path.back()) && !writesShared(path.back())) continue;
+  for (NodeId id : affectedLoops(before, after)) {
+    Path path = findPath(after.body, id);
+    if (path.size() < within.size() && within[path.size() - 1].id() == id) continue;
     std::optional<Conflict> conflict = findKindViolation(after, path);
-    if (!conflict || (old != earlier.end() && findKindViolation(before, old->second))) continue;
+    if (!conflict) continue;
+    if (Path old = findPath(before.body, id); !old.empty() && findKindViolation(before, old)) continue;
     const For& loop = path.back().to<For>();
     std::string_view kind = loop.loopKind == LoopKind::Parallel ? "parallel" : "vectorized";
     throw conflict->explain(

@@ -101,11 +101,12 @@ void requirePlainLoop(const Edit& edit, const For& loop, std::string_view method
 
 void requireSteadyBounds(const Edit& edit, const For& loop, const Stmt& region, std::string_view method) {
   if (!readsMemory(loop.min) && !readsMemory(loop.extent)) return;
-  BufferUses uses = bufferUses(region);
+  std::vector<Buffer> written = bufferUses(region).writes;
+  bool hasAliases = !bufferUses(edit.function.body).aliased.empty();
   auto mayChange = [&](const Expr& node) {
     const auto* access = node.as<Load>();
     return hasEffects(node.op()) ||
-           (access && (!uses.aliased.empty() || std::ranges::count(uses.writes, access->buffer) > 0));
+           (access && (hasAliases || std::ranges::count(written, access->buffer) > 0));
   };
   if (!anyNode(loop.min, mayChange) && !anyNode(loop.extent, mayChange)) return;
   throw error("loop-bounds-depend",

@@ -209,13 +209,15 @@ std::vector<Output> Schedule::applyAndRecord(std::unique_ptr<Step> step, size_t 
   Edit edit{.function = functions_[function],
             .parameterLayouts = layouts_[function],
             .intrinsics = intrinsics_.get(),
-            .random = random_};
+            .random = random_,
+            .rehearsal = rehearsal_};
   std::vector<Output> outputs = step->apply(edit);
   requireLoopKindsKept(functions_[function], edit, step->info().method);
 
   functions_[function] = std::move(edit.function);
   layouts_[function] = std::move(edit.parameterLayouts);
   random_ = edit.random;
+  rehearsal_ = std::move(edit.rehearsal);
   for (Output& output : outputs) {
     const auto* number = std::get_if<IntArg>(&output);
     if (number && !number->value) continue;

@@ -79,6 +79,7 @@ class Schedule {
   std::vector<Variable> variables_;
   Trace trace_;
   uint64_t random_ = 0;
+  Rehearsal rehearsal_;
 };
 
 }  // namespace tirc

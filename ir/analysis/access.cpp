@@ -1,5 +1,7 @@
 #include "tirc/ir/analysis/access.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "tirc/ir/analysis/reduction.h"
@@ -7,11 +9,6 @@
 
 namespace tirc {
 namespace {
-
-template <class List, class Value>
-bool has(const List& list, const Value& value) {
-  return std::find(list.begin(), list.end(), value) != list.end();
-}
 
 bool hasDenseOrigin(const Buffer& buffer) {
   return buffer->strides.empty() && (!buffer->elemOffset || buffer->elemOffset.is(0));
@@ -38,13 +35,6 @@ std::optional<std::vector<Expr>> indicesInSource(const DeclBuffer& alias, const 
   return result;
 }
 
-bool mayTouch(const Stmt& stmt, const std::vector<Buffer>& buffers) {
-  BufferUses used = bufferUses(stmt);
-  auto isWanted = [&](const Buffer& buffer) { return has(buffers, buffer); };
-  return std::any_of(used.reads.begin(), used.reads.end(), isWanted) ||
-         std::any_of(used.writes.begin(), used.writes.end(), isWanted);
-}
-
 /// Walks a function, or one path of it and what lies beneath, keeping the nest of the current point.
 class Collector {
  public:
@@ -62,7 +52,7 @@ class Collector {
       snapshot->values = values_;
       return;
     }
-    if (wanted && views_.empty() && (stmt.as<Block>() || depth_ == 2) && !mayTouch(stmt, *wanted)) return;
+    if (wanted && !mayMentionAny(stmt, *wanted) && !mayMentionAny(stmt, wantedViews_)) return;
     ++depth_;
     size_t loops = nest_.loops.size();
     size_t guards = nest_.guards.size();
@@ -96,7 +86,7 @@ class Collector {
     read(block.predicate);
     assume(block.predicate);
     for (const BlockIter& iter : block.iters) bind(iter.var, iter.binding);
-    for (const Buffer& buffer : block.allocations) allocationDepths_[buffer] = nest_.loops.size();
+    allocate(block.allocations);
     for (const MatchBuffer& matched : block.matches) declare(matched);
     Stmt outer = std::exchange(block_, stmt);
     blocks_.push_back(block.id);
@@ -140,12 +130,13 @@ class Collector {
   }
 
   void enter(const Allocate& allocation, const Stmt& /*stmt*/) {
-    for (const Buffer& buffer : allocation.buffers) allocationDepths_[buffer] = nest_.loops.size();
+    allocate(allocation.buffers);
     visit(allocation.body);
   }
 
   void enter(const DeclBuffer& alias, const Stmt& /*stmt*/) {
     views_[alias.view] = &alias;
+    noteView(alias.view, alias.source);
     visit(alias.body);
     views_.erase(alias.view);
   }
@@ -156,8 +147,20 @@ class Collector {
     forEachChild(stmt, [&](const Stmt& child) { visit(child); });
   }
 
+  void allocate(const std::vector<Buffer>& buffers) {
+    if (nest_.loops.empty()) return;
+    for (const Buffer& buffer : buffers) allocationDepths_[buffer] = nest_.loops.size();
+  }
+
+  void noteView(const Buffer& view, const Buffer& source) {
+    if (wanted && (llvm::is_contained(*wanted, source) || llvm::is_contained(wantedViews_, source))) {
+      wantedViews_.push_back(view);
+    }
+  }
+
   void declare(const MatchBuffer& matched) {
     views_[matched.view] = &matched;
+    noteView(matched.view, matched.source.buffer);
     const std::vector<Range>& ranges = matched.source.ranges;
     for (const Range& range : ranges) read(range.min);
     for (size_t axis = 0; axis < matched.view.rank() && matched.view.rank() <= ranges.size(); ++axis) {
@@ -170,11 +173,9 @@ class Collector {
   /// A value from memory is known only as "some load", which also keeps chains of bindings from growing.
   void bind(const Var& var, const Expr& value) {
     read(value);
-    constexpr int kMostNodes = 2000;
-    int nodes = 0;
+    constexpr uint32_t kMostNodes = 2000;
     Expr resolved = resolve(value);
-    bool isUnknown =
-        anyNode(resolved, [&](const Expr&) { return ++nodes > kMostNodes; }) || readsMemory(resolved);
+    bool isUnknown = resolved.get()->size > kMostNodes || readsMemory(resolved);
     values_[var] = isUnknown ? load(Buffer({.name = var.name(), .type = var.type()}), {}) : resolved;
   }
 
@@ -208,7 +209,7 @@ class Collector {
   }
 
   void read(const Expr& expr) {
-    if (!expr || !isRecording()) return;
+    if (!readsMemory(expr) || !isRecording()) return;
     if (const auto* data = expr.as<BufferData>()) return recordAll(data->buffer, kReadAndWrite);
     switch (expr.op()) {
       case Op::Prefetch: return;
@@ -269,14 +270,15 @@ class Collector {
   /// Follows views to the buffer that owns the memory. Nothing for `indices` stands for every element.
   void record(Buffer buffer, std::optional<std::vector<Expr>> indices, const Expr& mask, bool isWrite,
               Span span) {
-    if (!isRecording() || (wanted && !views_.contains(buffer) && !has(*wanted, buffer))) return;
+    if (!isRecording() || (wanted && !views_.contains(buffer) && !llvm::is_contained(*wanted, buffer)))
+      return;
     Access access{.isWrite = isWrite,
                   .nest = nest_,
                   .order = ++order_,
                   .block = block_,
                   .blocks = blocks_,
                   .inInit = inInit_,
-                  .update = has(accumulators_, buffer) ? updates_ : 0,
+                  .update = llvm::is_contained(accumulators_, buffer) ? updates_ : 0,
                   .span = span};
     if (mask) access.nest.alwaysRuns = false;
     Expr lane;
@@ -300,7 +302,7 @@ class Collector {
       }
       if (indices) toScalars();
     }
-    if (wanted && !has(*wanted, buffer)) return;
+    if (wanted && !llvm::is_contained(*wanted, buffer)) return;
     access.indices = indices ? std::move(*indices) : anyElement(wholeRegion(buffer).ranges, access);
     for (size_t i = nest_.loops.size(); i < access.nest.loops.size(); ++i) {
       access.nest.loops[i].range.extent = resolve(access.nest.loops[i].range.extent);
@@ -331,6 +333,8 @@ class Collector {
   Nest nest_;
   VarMap<Expr> values_;
   BufferMap<std::variant<const MatchBuffer*, const DeclBuffer*>> views_;
+  std::vector<Buffer> wantedViews_;
+  /// Of the buffers that are allocated inside a loop.
   BufferMap<size_t> allocationDepths_;
   Stmt block_;
   std::vector<NodeId> blocks_;
@@ -374,7 +378,7 @@ std::optional<size_t> Nest::depthOf(NodeId loop) const {
 }
 
 bool Access::isUnder(NodeId loopOrBlock) const {
-  return has(blocks, loopOrBlock) || nest.depthOf(loopOrBlock);
+  return llvm::is_contained(blocks, loopOrBlock) || nest.depthOf(loopOrBlock);
 }
 
 Context contextOf(const Function& function, const Path& path) { return contextAt(function, path, false); }
@@ -431,13 +435,14 @@ std::vector<Bounds> boundingBox(const Function& function, const Accesses& access
 BufferUses bufferUses(const Stmt& stmt) {
   BufferUses result;
   auto add = [](std::vector<Buffer>& list, const Buffer& buffer) {
-    if (!has(list, buffer)) list.push_back(buffer);
+    if (!llvm::is_contained(list, buffer)) list.push_back(buffer);
   };
   auto addPointer = [&](const Buffer& buffer) {
     for (auto* list : {&result.reads, &result.writes, &result.aliased}) add(*list, buffer);
   };
   std::vector<std::pair<Buffer, Buffer>> views;
   auto addReads = [&](const Expr& expr) {
+    if (!readsMemory(expr)) return;
     walk(expr, [&](const Expr& node) {
       if (const auto* element = node.as<Load>()) add(result.reads, element->buffer);
       if (const auto* data = node.as<BufferData>()) addPointer(data->buffer);

@@ -136,15 +136,10 @@ std::optional<Conflict> findInPairs(const Function& function, const Path& path, 
   return std::nullopt;
 }
 
-size_t depthOf(const Path& path) {
-  return std::count_if(path.begin(), path.end() - 1,
-                       [](const Stmt& s) { return s.as<For>() || s.as<While>(); });
-}
-
 /// With `allowInits`, a reduction's init may meet its update as long as the init's lane is not the later one.
 std::optional<Conflict> findCarried(const Function& function, const Path& path, bool allowUpdates,
                                     bool allowInits) {
-  size_t depth = depthOf(path);
+  size_t depth = loopDepth(path);
   auto isHarmless = [](const std::vector<size_t>& differing) { return differing.empty(); };
   auto test = [&](const Access& a, const Access& b, const std::vector<size_t>&) -> std::optional<Conflict> {
     InstancePair pair(function, a, b, depth);
@@ -163,19 +158,45 @@ std::optional<Conflict> findCarried(const Function& function, const Path& path, 
 
 }  // namespace
 
+std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
+                                           const Access& second, size_t depth) {
+  if (first.buffer != second.buffer) return std::nullopt;
+  std::vector<size_t> levels;
+  for (size_t level = std::max(depth, first.allocationDepth); level < sharedDepth(first, second); ++level)
+    levels.push_back(level);
+  levels = freeLoops(function, first, second, depth, std::move(levels));
+  if (!levels.empty() && !second.nest.guards.empty()) {
+    // Nothing comes before the first iteration, which is where an init runs.
+    Facts facts = second.nest.facts(Facts(function));
+    std::erase_if(levels, [&](size_t level) {
+      const EnclosingLoop& loop = second.nest.loops[level];
+      return loop.range.min.constant() >= facts.bounds(loop.var).high;
+    });
+  }
+  for (size_t level : levels) {
+    std::vector<Direction> directions(level, Direction::Same);
+    directions.push_back(Direction::Earlier);
+    if (auto conflict = findOverlap(function, first, second, directions)) return conflict;
+  }
+  if (first.order >= second.order) return std::nullopt;
+  return findOverlap(function, first, second,
+                     std::vector(std::max(depth, sharedDepth(first, second)), Direction::Same));
+}
+
 std::optional<Conflict> findCarriedDependence(const Function& function, const Path& path, bool allowUpdates) {
   return findCarried(function, path, allowUpdates, false);
 }
 
 std::optional<Conflict> findKindViolation(const Function& function, const Path& path) {
-  LoopKind kind = path.back().to<For>().loopKind;
-  if (kind != LoopKind::Parallel && kind != LoopKind::Vectorized) return std::nullopt;
-  return findCarried(function, path, kind == LoopKind::Vectorized, kind == LoopKind::Vectorized);
+  const For& loop = path.back().to<For>();
+  if (!loop.isConcurrent()) return std::nullopt;
+  bool isVector = loop.loopKind == LoopKind::Vectorized;
+  return findCarried(function, path, isVector, isVector);
 }
 
 std::optional<Conflict> findReversedDependence(const Function& function, const Path& path,
                                                const std::vector<NodeId>& order) {
-  size_t depth = depthOf(path);
+  size_t depth = loopDepth(path);
   std::vector<NodeId> oldOrder;
   for (Stmt stmt = path.back(); oldOrder.size() < order.size(); stmt = stmt.to<For>().body)
     oldOrder.push_back(stmt.id());

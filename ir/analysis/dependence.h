@@ -34,6 +34,11 @@ enum class Direction : uint8_t { Any, Same, Different, Earlier, Later };
 std::optional<Conflict> findOverlap(const Function& function, const Access& a, const Access& b,
                                     const std::vector<Direction>& directions);
 
+/// No instance of `first` touches an element that a later instance of `second` touches, in one iteration of
+/// the outermost `depth` loops.
+std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
+                                           const Access& second, size_t depth);
+
 /// The number of loops, from the outermost, that are around both accesses.
 size_t sharedDepth(const Access& a, const Access& b);
 

@@ -1,5 +1,7 @@
 #include "tirc/ir/analysis/recompute.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <map>
 
@@ -150,12 +152,15 @@ class Purity {
 
   std::optional<Conflict> examine(NodeId id) {
     Instances instances(function_, id);
-    std::vector<Buffer> outputs = bufferUses(instances.stmt).writes;
+    std::vector<Buffer> outputs;
+    for (const Access& access : all_) {
+      if (access.isWrite && access.isUnder(id)) outputs.push_back(access.buffer);
+    }
     std::vector<Buffer> locals = allocationsIn(instances.stmt);
     std::vector<const Access*> own;
     for (const Access& access : all_) {
-      if (std::find(locals.begin(), locals.end(), access.buffer) != locals.end()) continue;
-      bool isOutput = std::find(outputs.begin(), outputs.end(), access.buffer) != outputs.end();
+      if (llvm::is_contained(locals, access.buffer)) continue;
+      bool isOutput = llvm::is_contained(outputs, access.buffer);
       if (isOutput && access.isUnder(id)) {
         own.push_back(&access);
       } else if (isOutput && access.isWrite) {

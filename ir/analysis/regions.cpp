@@ -92,11 +92,9 @@ class RegionFinder {
 
   void bind(const Var& var, const Expr& value) {
     // A long chain of bindings would double in size at each link; its end stands for any value instead.
-    constexpr int kMostNodes = 500;
-    int nodes = 0;
+    constexpr uint32_t kMostNodes = 500;
     Expr resolved = substitute(value, values_);
-    bool isLarge = anyNode(resolved, [&](const Expr&) { return ++nodes > kMostNodes; });
-    values_[var] = isLarge ? call(Op::Undef, var.type(), {}) : resolved;
+    values_[var] = resolved.get()->size > kMostNodes ? call(Op::Undef, var.type(), {}) : resolved;
   }
 
   void addPointer(const Buffer& buffer, int64_t directions) {

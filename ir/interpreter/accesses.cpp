@@ -97,6 +97,16 @@ void Program::requireWritten(double tolerance, Span use, std::string_view purpos
       .at(function_.locate(use), fmt::format("what was read {}", purpose));
 }
 
+// Threads that copy a shared cache out together each copy all of it, and only the last finds it complete. So
+// the error waits for the end of the run.
+void Program::noteOutput(const Access& access, int64_t place, Value value) {
+  const NodeId owner = access.view->memory->owner()->id;
+  unwrittenOutputs_.erase(
+      unwrittenOutputs_.lower_bound({owner, place}),
+      unwrittenOutputs_.lower_bound({owner, place + access.buffer->type.element().bytes()}));
+  if (value.isUnwritten()) unwrittenOutputs_[{owner, place}] = {value.tolerance, access.span};
+}
+
 const Node& Program::compileLoad(const Load& load) {
   return closure([this, access = compileAccess(load.buffer, load.indices(), load.mask(), load.span),
                   type = load.type.element(), isVector = load.type.isVector()](int anyLane) {
@@ -199,8 +209,8 @@ const Node& Program::compileStore(const Store& store) {
     for (Lane& lane : *lanes) {
       if (lane.place == kNowhere) continue;
       if (sum != nullptr) lane.value.tolerance = lane.sum.tolerance(type);
-      if (lane.value.isUnwritten() && memory.isParameter())
-        requireWritten(lane.value.tolerance, access.span, "is stored in a parameter here");
+      if (memory.isParameter() && (lane.value.isUnwritten() || !unwrittenOutputs_.empty()))
+        noteOutput(access, lane.place, lane.value);
       if (sum != nullptr) {
         memory.writeSum(lane.place, type, lane.value.number, lane.sum);
         longestSum_ = std::max(longestSum_, lane.sum.terms() * std::sqrt(2 * formatOf(type).roundoff));

@@ -12,8 +12,8 @@
 namespace tirc {
 
 /// Runs a function, scheduled and lowered ones included, on the arguments' memory. Refuses an access out of
-/// range, a failed assertion, and a value from unwritten scratch memory that reaches a parameter, an index or
-/// a condition.
+/// range, a failed assertion, and a value from unwritten scratch memory that decides an index or a condition,
+/// or is left in a parameter.
 void interpret(const Function& function, const Arguments& arguments);
 
 /// Scalar expressions that read no memory, prepared for evaluation at many values of their variables.

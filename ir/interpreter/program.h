@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -118,6 +119,7 @@ class Program {
   std::string elementText(const Access& access, int lane) const;
   double markUnwritten(const Access& access, int lane);
   void requireWritten(double tolerance, Span use, std::string_view purpose) const;
+  void noteOutput(const Access& access, int64_t place, Value value);
   void recordDemand(const Store& store);
   size_t levelOf(const Expr& expr) const;
   static bool isNeeded(const Loop& loop);
@@ -168,6 +170,12 @@ class Program {
   };
   /// The first such read by each load.
   std::vector<UnwrittenRead> unwrittenReads_;
+  struct UnwrittenOutput {
+    double tolerance;
+    Span store;
+  };
+  /// The places in parameters that hold the result of such a read, by the parameter's id and the place.
+  std::map<std::pair<NodeId, int64_t>, UnwrittenOutput> unwrittenOutputs_;
 };
 
 }  // namespace tirc::interpreter

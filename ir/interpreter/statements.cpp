@@ -72,11 +72,14 @@ bool Program::run(const Arguments& arguments, Pass pass, int64_t stepLimit) {
   needsGrew_ = false;
   stepLimit_ = stepLimit;
   unwrittenReads_.clear();
+  unwrittenOutputs_.clear();
   try {
     (*body_)();
   } catch (const Stop&) {
     if (steps_ > stepLimit_) return false;
   }
+  for (const auto& [place, output] : unwrittenOutputs_)
+    requireWritten(output.tolerance, output.store, "is stored in a parameter here");
   return !needsGrew_;
 }
 

@@ -7,6 +7,7 @@
 #include "tirc/ir/analysis/regions.h"
 #include "tirc/ir/arith/mapping.h"
 #include "tirc/ir/build.h"
+#include "tirc/schedule/primitives/buffer_rewrite.h"
 
 namespace tirc {
 namespace {
@@ -22,13 +23,6 @@ Function scopeAsFunction(const Function& function, const Path& block) {
         For{.var = iter->var, .min = iter->domain.min, .extent = iter->domain.extent, .body = local.body};
   }
   return local;
-}
-
-/// On a GPU, the threads that share a scope's memory fill it together.
-bool sharesMemoryAcross(const For& loop, std::string_view scope) {
-  if (loop.loopKind != LoopKind::ThreadBinding) return false;
-  if (scope.starts_with("warp")) return loop.thread == "threadIdx.x";
-  return scope.starts_with("global") || (scope.starts_with("shared") && !loop.thread.starts_with("blockIdx"));
 }
 
 class Attachment {

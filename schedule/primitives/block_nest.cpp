@@ -53,8 +53,7 @@ bool BlockNest::isPerfect() const { return !findFork(*this); }
 BlockNest nestFrom(const Edit& edit, const Path& path, size_t top) {
   BlockNest nest{.path = path, .top = top};
   nest.outside = factsAt(edit.function, nest.topPath());
-  nest.depth = std::count_if(path.begin(), path.begin() + top,
-                             [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>(); });
+  nest.depth = loopDepth(nest.topPath());
   VarMap<Expr> bindings;
   Expr guard;
   for (size_t index = top; index + 1 < path.size(); ++index) {
@@ -269,20 +268,6 @@ void requireNoAliases(const Edit& edit, const BlockNest& nest) {
           .help("reach that memory through one of the two");
     }
   }
-}
-
-std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
-                                           const Access& second, size_t depth) {
-  if (first.buffer != second.buffer) return std::nullopt;
-  std::vector<Direction> directions(depth, Direction::Same);
-  for (size_t level = depth; level < sharedDepth(first, second); ++level) {
-    directions.push_back(Direction::Earlier);
-    if (level >= first.allocationDepth && !first.nest.loops[level].range.extent.is(1)) {
-      if (auto conflict = findOverlap(function, first, second, directions)) return conflict;
-    }
-    directions.back() = Direction::Same;
-  }
-  return first.order < second.order ? findOverlap(function, first, second, directions) : std::nullopt;
 }
 
 void replaceAndAllocate(Edit& edit, const Path& path, Stmt replacement, const std::vector<Buffer>& buffers) {

@@ -85,11 +85,6 @@ Expr allRunIfItShows(const Function& function, const Block& block, const std::ve
 /// Refuses a block that reaches memory which it writes under two names, such as a buffer and a view of it.
 void requireNoAliases(const Edit& edit, const BlockNest& nest);
 
-/// No instance of `first` touches an element that a later instance of `second` touches, in one iteration of
-/// the outermost `depth` loops.
-std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
-                                           const Access& second, size_t depth);
-
 /// Replaces the path's last statement, and gives the new buffers to the block of its scope.
 void replaceAndAllocate(Edit& edit, const Path& path, Stmt replacement, const std::vector<Buffer>& buffers);
 

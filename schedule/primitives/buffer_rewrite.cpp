@@ -19,11 +19,14 @@ bool ownExprsHave(const Stmt& stmt, Callback<bool(const Expr&)> test) {
   return found;
 }
 
-Stmt findFirst(const Stmt& stmt, Callback<bool(const Stmt&)> test) {
+/// The first statement that passes the test, among those that mention one of the buffers.
+Stmt findFirst(const Stmt& stmt, const std::vector<Buffer>& buffers, StmtTest test) {
   Stmt found;
-  walk(stmt, [&](const Stmt& inner) {
-    if (!found && test(inner)) found = inner;
-  });
+  walk(
+      stmt, [&](const Stmt& inner) { return !found && mayMentionAny(inner, buffers); },
+      [&](const Stmt& inner) {
+        if (test(inner)) found = inner;
+      });
   return found;
 }
 
@@ -32,8 +35,9 @@ class Redirector {
   explicit Redirector(const Redirection& redirection) : to_(redirection) {}
 
   Stmt operator()(const Facts& facts, const Stmt& stmt) const {
-    Stmt result = mapChildren(
-        stmt, [&](const Stmt& child) { return (*this)(factsBeneath(facts, stmt, child), child); });
+    Stmt result = mapChildren(stmt, [&](const Stmt& child) {
+      return child.mayMention(to_.from) ? (*this)(factsBeneath(facts, stmt, child), child) : child;
+    });
     result = mapOwnExprs(result, [&](const Expr& expr) { return (*this)(facts, expr); });
     if (const auto* store = result.as<Store>(); store && store->buffer == to_.from) {
       return Store{to_.to, to_.indices(facts, store->indices), store->value, store->mask, store->span};
@@ -99,6 +103,12 @@ void requireStorageScope(std::string_view scope) {
       .note("the usual scopes are `global`, `shared` and `local`, which take a tag as in `global.vtcm`");
 }
 
+bool sharesMemoryAcross(const For& loop, std::string_view scope) {
+  if (loop.loopKind != LoopKind::ThreadBinding) return false;
+  if (scope.starts_with("warp")) return loop.thread == "threadIdx.x";
+  return scope.starts_with("global") || (scope.starts_with("shared") && !loop.thread.starts_with("blockIdx"));
+}
+
 Declaration declarationOf(const Path& path, const Buffer& buffer) {
   for (size_t position = path.size(); position-- > 0;) {
     Buffer source;
@@ -137,7 +147,8 @@ Declaration requireScratch(const Edit& edit, const Path& path, const Buffer& buf
 
 std::vector<Buffer> viewsOf(const Stmt& stmt, const Buffer& buffer) {
   std::vector<Buffer> views;
-  walk(stmt, [&](const Stmt& inner) {
+  auto enters = [&](const Stmt& inner) { return inner.mayMention(buffer) || mayMentionAny(inner, views); };
+  walk(stmt, enters, [&](const Stmt& inner) {
     if (!inner.as<Block>()) return;
     for (const MatchBuffer& matched : inner.to<Block>().matches) {
       const Buffer& source = matched.source.buffer;
@@ -156,7 +167,7 @@ bool fixesStrides(const Buffer& view) {
 Stmt findAddressUse(const Stmt& stmt, const Buffer& buffer) {
   std::vector<Buffer> names = viewsOf(stmt, buffer);
   names.push_back(buffer);
-  return findFirst(stmt, [&](const Stmt& inner) {
+  return findFirst(stmt, names, [&](const Stmt& inner) {
     if (const auto* alias = inner.as<DeclBuffer>()) return llvm::is_contained(names, alias->source);
     return ownExprsHave(inner, [&](const Expr& node) {
       if (const auto* data = node.as<BufferData>()) return llvm::is_contained(names, data->buffer);
@@ -176,7 +187,7 @@ void requirePlainAccesses(const Edit& edit, const Stmt& stmt, const Buffer& buff
     throw refusal(views.front()->span, fmt::format("through the view `{}`", views.front()->name));
   }
   if (Stmt use = findAddressUse(stmt, buffer)) throw refusal(use.span(), "through its address");
-  Stmt vectorUse = findFirst(stmt, [&](const Stmt& inner) {
+  Stmt vectorUse = findFirst(stmt, {buffer}, [&](const Stmt& inner) {
     const auto* store = inner.as<Store>();
     if (store && store->buffer == buffer && (store->mask || hasVectorIndex(store->indices))) return true;
     return ownExprsHave(inner, [&](const Expr& node) {
@@ -204,7 +215,7 @@ Stmt redirect(const Facts& facts, const Stmt& stmt, const Redirection& redirecti
 }
 
 Stmt withoutAllocation(const Stmt& stmt, const Buffer& buffer) {
-  return rewrite(stmt, [&](const Stmt& inner) -> Stmt {
+  return rewrite(stmt, mayMention(buffer), [&](const Stmt& inner) -> Stmt {
     if (const auto* block = inner.as<Block>(); block && llvm::is_contained(block->allocations, buffer)) {
       Block copy = *block;
       std::erase(copy.allocations, buffer);
@@ -219,7 +230,7 @@ Stmt withoutAllocation(const Stmt& stmt, const Buffer& buffer) {
 }
 
 Stmt inferRegionsAround(const Stmt& stmt, const Buffer& buffer) {
-  return rewrite(stmt, [&](const Stmt& inner) -> Stmt {
+  return rewrite(stmt, mayMention(buffer), [&](const Stmt& inner) -> Stmt {
     const auto* block = inner.as<Block>();
     if (!block || (!findRegion(block->reads, buffer) && !findRegion(block->writes, buffer))) return inner;
     return withInferredRegions(*block);
@@ -252,11 +263,6 @@ Accesses onlyWrites(Accesses accesses) {
 Accesses onlyReads(Accesses accesses) {
   std::erase_if(accesses, [](const Access& access) { return access.isWrite; });
   return accesses;
-}
-
-size_t loopDepth(const Path& path) {
-  return llvm::count_if(llvm::drop_end(path),
-                        [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>(); });
 }
 
 std::vector<Var> variablesDeclaredBy(const Stmt& stmt) {

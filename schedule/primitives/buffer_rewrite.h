@@ -12,6 +12,9 @@ namespace tirc {
 /// Refuses a name that is not a storage scope, such as "shared" or "global.vtcm".
 void requireStorageScope(std::string_view scope);
 
+/// Whether the loop is bound to GPU threads that share the memory of this scope, and so fill it together.
+bool sharesMemoryAcross(const For& loop, std::string_view scope);
+
 /// Where a buffer that is visible at the end of a path comes from.
 struct Declaration {
   enum class Kind : uint8_t { Parameter, Scratch, View };
@@ -61,8 +64,6 @@ Stmt sweep(const Region& region, bool isWrite, Span span);
 Accesses accessesWithin(const Function& function, const Stmt& stmt, const Buffer& buffer);
 Accesses onlyWrites(Accesses accesses);
 Accesses onlyReads(Accesses accesses);
-/// The number of loops strictly above the path's last statement, through all scopes.
-size_t loopDepth(const Path& path);
 /// The variables that the statement itself declares, not counting those of its children.
 std::vector<Var> variablesDeclaredBy(const Stmt& stmt);
 

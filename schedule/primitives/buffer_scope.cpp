@@ -42,7 +42,11 @@ BufferScope::BufferScope(const Edit& edit, const BlockRef& block, const Buffer& 
         .at(edit.function.locate(others.front().span))
         .help("use one of the two names throughout the scope");
   }
-  for (const Stmt& stmt : childBlocks(Attr{.body = home_.back()})) {
+  auto mayBeMember = [&](const Stmt& stmt) {
+    auto isInside = [&](const Access& access) { return access.block && stmt.mayHold(access.block.id()); };
+    return stmt.mayHold(block.id) || stmt.mayMention(buffer) || llvm::any_of(accesses, isInside);
+  };
+  for (const Stmt& stmt : childBlocks(Attr{.body = home_.back()}, mayBeMember)) {
     Member member{stmt, findRegion(stmt.to<Block>().reads, buffer) != nullptr};
     for (const Access& access : accesses) {
       if (access.isUnder(stmt.id())) (access.isWrite ? member.writes : member.reads) = true;

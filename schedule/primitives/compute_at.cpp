@@ -6,12 +6,15 @@
 
 #include "tirc/schedule/primitives/compute_at.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "tirc/ir/analysis/recompute.h"
 #include "tirc/ir/arith/mapping.h"
 #include "tirc/ir/build.h"
 #include "tirc/schedule/primitives/attachment.h"
+#include "tirc/schedule/primitives/buffer_rewrite.h"
 #include "tirc/schedule/primitives/inline.h"
 #include "tirc/schedule/primitives/promised_reads.h"
 #include "tirc/schedule/primitives/sampling.h"
@@ -46,7 +49,9 @@ class Move {
         block_(blockPath_.back().to<Block>()),
         loop_(loopPath_.back().to<For>()),
         uses_(bufferUses(blockPath_.back())),
-        depth_(sharedLoopCount(blockPath_, loopPath_)) {}
+        depth_(sharedLoopCount(blockPath_, loopPath_)) {
+    for (const Buffer& written : uses_.writes) outputs_.push_back(declarationOf(blockPath_, written).owner);
+  }
 
   void run() {
     isolatePassedStatements();
@@ -151,7 +156,7 @@ class Move {
   }
 
   bool readsResult(const Access& access) const {
-    return !access.isWrite && !access.isUnder(block_.id) && intersects({access.buffer}, uses_.writes);
+    return !access.isWrite && !access.isUnder(block_.id) && llvm::is_contained(outputs_, access.buffer);
   }
 
   void requireTimeless(const Function& function, const Accesses& accesses) const {
@@ -177,8 +182,8 @@ class Move {
     std::optional<Conflict> missing;
     auto readersAreServed = [&] {
       auto isParameter = [&](const Buffer& buffer) { return parameterIndex(after, buffer).has_value(); };
-      if (!readersMayDecide || std::any_of(uses_.writes.begin(), uses_.writes.end(), isParameter) ||
-          intersects(bufferUses(rest_).reads, uses_.writes)) {
+      if (!readersMayDecide || llvm::any_of(outputs_, isParameter) ||
+          !onlyReads(collectAccesses(Function{.body = rest_}, outputs_)).empty()) {
         return false;
       }
       for (const Access& access : accesses) {
@@ -217,6 +222,8 @@ class Move {
   const Block& block_;
   const For& loop_;
   BufferUses uses_;
+  /// The buffers that own the memory which the block writes.
+  std::vector<Buffer> outputs_;
   size_t depth_;
   Function before_;
   Stmt rest_;
@@ -225,6 +232,12 @@ class Move {
 }  // namespace
 
 void ComputeAt::apply(Edit& edit) const {
+  const Rehearsal tried = std::exchange(edit.rehearsal, {});
+  if (tried.before.same(edit.function.body) && tried.block == block.id && tried.loop == loop.id &&
+      preserveUnitLoops && index == -1) {
+    edit.function.body = tried.after;
+    return;
+  }
   if (loop.id == kInlineInstead) return ComputeInline{.block = block}.apply(edit);
   if (loop.id == kStayInPlace) return;
   trustingPromisedReads(edit, block, [&] { Move(edit, *this, Role::Producer).run(); });

@@ -102,7 +102,9 @@ LoopRef Fuse::apply(Edit& edit) const {
              .body = substitute(nest.back().body, values),
              .span = nest.front().span};
   edit.replace(path, simplifyBindings(edit.function, path, result, preserveUnitIters));
-  edit.keepsLoopKindsLegal = true;
+  // A proof that held for the old loops may be beyond the solver once a divisor is symbolic.
+  edit.keepsLoopKindsLegal = std::all_of(extents.begin() + 1, extents.end(),
+                                         [](const Expr& extent) { return extent.constant().has_value(); });
   return {result.id};
 }
 

@@ -126,12 +126,15 @@ std::vector<Buffer> ownersOf(const Path& path, const Stmt& code) {
 }
 
 Stmt replaceLoads(const Stmt& stmt, const Buffer& buffer, Callback<Expr(const std::vector<Expr>&)> valueAt) {
-  return rewriteExprs(stmt, [&](const Expr& node) {
+  auto replace = [&](const Expr& node) {
     const auto* read = node.as<Load>();
     if (!read || read->buffer != buffer) return node;
     Expr value = valueAt(read->indices());
     bool declares = anyNode(value, [](const Expr& inner) { return inner.op() == Op::Let; });
     return declares ? cloneFresh(Evaluate{value}).to<Evaluate>().value : value;
+  };
+  return rewrite(stmt, mayMention(buffer), [&](const Stmt& inner) {
+    return mapOwnExprs(inner, [&](const Expr& expr) { return rewrite(expr, replace); });
   });
 }
 

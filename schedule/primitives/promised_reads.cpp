@@ -9,12 +9,14 @@
 namespace tirc {
 namespace {
 
+constexpr std::string_view kPromiseKey = "explicit_read_region";
+
 bool isUnanalysable(const Expr& index) {
   return readsMemory(index) || anyNode(index, [](const Expr& node) { return node.type().isFloat(); });
 }
 
 Stmt bodyAsPromised(const Block& block) {
-  const AttrValue* listed = block.annotations.find("explicit_read_region");
+  const AttrValue* listed = block.annotations.find(kPromiseKey);
   const auto* positions = listed ? listed->as<std::vector<AttrValue>>() : nullptr;
   if (!positions) return block.body;
   Stmt body = block.body;
@@ -44,7 +46,10 @@ Stmt withBody(Block block, Stmt body) {
 
 void trustingPromisedReads(Edit& edit, const BlockRef& moved, Callback<void()> step) {
   std::map<NodeId, Stmt> bodies;
-  edit.function.body = rewrite(edit.function.body, [&](const Stmt& stmt) {
+  auto mayPromise = [key = Filter(kPromiseKey)](const Stmt& stmt) {
+    return stmt.summary().names.mayHold(key);
+  };
+  edit.function.body = rewrite(edit.function.body, mayPromise, [&](const Stmt& stmt) {
     const auto* block = stmt.as<Block>();
     if (!block || block->id == moved.id) return stmt;
     Stmt body = bodyAsPromised(*block);
@@ -54,7 +59,7 @@ void trustingPromisedReads(Edit& edit, const BlockRef& moved, Callback<void()> s
   });
   step();
   if (bodies.empty()) return;
-  edit.function.body = rewrite(edit.function.body, [&](const Stmt& stmt) {
+  edit.function.body = rewrite(edit.function.body, mayPromise, [&](const Stmt& stmt) {
     return bodies.contains(stmt.id()) ? withBody(stmt.to<Block>(), bodies.at(stmt.id())) : stmt;
   });
 }

@@ -3,6 +3,8 @@
 
 #include "tirc/schedule/primitives/queries.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "tirc/schedule/arguments.h"
@@ -21,9 +23,15 @@ std::vector<BlockRef> handlesOf(const std::vector<Stmt>& blocks) {
   return handles;
 }
 
-/// The blocks of a scope, and the position among them of the path's last statement.
+/// The blocks of a scope that may list a buffer of the path's last block, and its position among them.
 std::pair<std::vector<Stmt>, size_t> siblingsOf(const Path& path) {
-  std::vector<Stmt> blocks = childBlocks(scopeOf(path).back());
+  const Block& block = path.back().to<Block>();
+  std::vector<Buffer> buffers;
+  for (const Region& region : llvm::concat<const Region>(block.reads, block.writes))
+    buffers.push_back(region.buffer);
+  std::vector<Stmt> blocks = childBlocks(scopeOf(path).back(), [&](const Stmt& stmt) {
+    return stmt.mayHold(block.id) || mayMentionAny(stmt, buffers);
+  });
   size_t position = std::ranges::find(blocks, path.back().id(), &Stmt::id) - blocks.begin();
   return {std::move(blocks), position};
 }
@@ -32,7 +40,8 @@ std::pair<std::vector<Stmt>, size_t> siblingsOf(const Path& path) {
 
 std::vector<Stmt> blocksNamed(const Function& function, const std::string& name) {
   std::vector<Stmt> found;
-  walk(function.body, [&](const Stmt& stmt) {
+  auto enters = [key = Filter(name)](const Stmt& stmt) { return stmt.summary().names.mayHold(key); };
+  walk(function.body, enters, [&](const Stmt& stmt) {
     if (const auto* block = stmt.as<Block>(); block && block->name == name) found.push_back(stmt);
   });
   return found;

@@ -8,13 +8,6 @@
 namespace tirc {
 namespace {
 
-bool sharesScope(const For& loop, std::string_view scope) {
-  if (loop.loopKind != LoopKind::ThreadBinding) return false;
-  if (scope.starts_with("global")) return true;
-  if (scope.starts_with("shared")) return !loop.thread.starts_with("blockIdx");
-  return scope.starts_with("warp") && loop.thread == "threadIdx.x";
-}
-
 /// The path to the body of a loop, which must be between the home and the block.
 Path bodyOf(const Edit& edit, const BufferScope& scope, const LoopRef& loop) {
   Path path = edit.pathTo(loop);
@@ -65,7 +58,8 @@ std::optional<Copy> tileCopy(const Function& function, const Staging& staging, c
 Domain sharingThreads(const Path& host, std::string_view scope) {
   Domain threads;
   for (const Stmt& stmt : loopsAbove(host)) {
-    if (sharesScope(stmt.to<For>(), scope)) threads.push_back({stmt.to<For>().var, stmt.to<For>().range()});
+    if (sharesMemoryAcross(stmt.to<For>(), scope))
+      threads.push_back({stmt.to<For>().var, stmt.to<For>().range()});
   }
   return threads;
 }
@@ -77,7 +71,7 @@ bool planSharedCopyOut(const Function& function, Staging& staging, size_t positi
   Staging afterThreads = staging;
   Path& nest = afterThreads.host;
   while (nest.size() > staging.home.size() && nest[nest.size() - 2].as<For>() &&
-         sharesScope(nest[nest.size() - 2].to<For>(), staging.cache->scope)) {
+         sharesMemoryAcross(nest[nest.size() - 2].to<For>(), staging.cache->scope)) {
     nest.pop_back();
   }
   Accesses accesses = userAccesses(function, afterThreads);

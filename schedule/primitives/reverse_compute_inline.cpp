@@ -59,7 +59,10 @@ class Fold {
   /// The producer is the last block of the scope before the consumer that writes something it reads.
   void findProducer() {
     std::vector<Buffer> operands = bufferUses(code_).reads;
-    for (const Stmt& block : childBlocks(scope_.back())) {
+    auto mayMatter = [&](const Stmt& stmt) {
+      return stmt.mayHold(consumer_.back().id()) || mayMentionAny(stmt, operands);
+    };
+    for (const Stmt& block : childBlocks(scope_.back(), mayMatter)) {
       if (block.same(consumer_.back())) break;
       for (const Buffer& written : bufferUses(block).writes) {
         if (!llvm::is_contained(operands, written)) continue;
@@ -156,13 +159,19 @@ class Fold {
         .help("use `compute_inline` on the producer");
   }
 
+  /// The buffers of the consumer's store and of its load, by the names that they have in the scope's body.
+  std::vector<Buffer> localBuffers() const {
+    Path inScope(consumer_.begin() + scope_.size(), consumer_.end());
+    return {buffer_, declarationOf(inScope, assignment_.store.buffer).owner};
+  }
+
   /// Limits the producer to the elements that the consumer takes: a predicate for the block or, where the
   /// store has loops of its own inside the block, a condition over `elements`. Either may be null.
   std::pair<Expr, Expr> guards(const Domain& elements, size_t depth) const {
     Path body(producer_.begin(), producer_.begin() + scope_.size() + 1);
     const Block& scope = scope_.back().to<Block>();
-    Accesses local =
-        collectAccesses(Function{.params = function_.params, .body = sequence({scope.init, scope.body})});
+    Accesses local = collectAccesses(
+        Function{.params = function_.params, .body = sequence({scope.init, scope.body})}, localBuffers());
     Access read = demand(local);
     const Access& write = supply(local);
     Facts facts = write.nest.facts(factsAt(function_, body));

@@ -6,7 +6,6 @@
 
 #include "tirc/schedule/edit.h"
 #include "tirc/schedule/primitives/compute_at.h"
-#include "tirc/schedule/primitives/inline.h"
 #include "tirc/schedule/primitives/queries.h"
 
 namespace tirc {
@@ -72,14 +71,16 @@ std::vector<IntArg> factorsOf(const std::vector<int64_t>& decision) {
   return factors;
 }
 
-template <class P>
-bool wouldApply(Edit trial, const P& primitive) {
+/// Whether compute_at takes the block to this location.
+bool rehearse(Edit& edit, const BlockRef& block, NodeId location) {
+  Edit trial = edit;
   try {
-    primitive.apply(trial);
-    return true;
+    ComputeAt{block, {location}, /*preserveUnitLoops=*/true}.apply(trial);
   } catch (const Error&) {
     return false;
   }
+  edit.rehearsal = {block.id, location, edit.function.body, trial.function.body};
+  return true;
 }
 
 /// Whether the loop feeds only spatial iterators, by the kinds that the nearest blocks declare.
@@ -184,11 +185,7 @@ std::vector<IntArg> SamplePartitionedTile::apply(Edit& edit) {
 
 LoopRef SampleComputeLocation::apply(Edit& edit) {
   std::vector<Place> places = candidatePlaces(edit, block);
-  auto isIllegal = [&](const Place& place) {
-    if (place.id == kStayInPlace) return false;
-    return place.id == kInlineInstead ? !wouldApply(edit, ComputeInline{block})
-                                      : !wouldApply(edit, ComputeAt{block, {place.id}, true});
-  };
+  auto isIllegal = [&](const Place& place) { return !rehearse(edit, block, place.id); };
   Place chosen{-1, kStayInPlace};
   if (decision) {
     auto fits = [&](const Place& place) { return place.decision <= *decision && !isIllegal(place); };

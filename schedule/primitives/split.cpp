@@ -105,7 +105,9 @@ std::vector<LoopRef> Split::apply(Edit& edit) const {
     loops[index].id = nest.id();
   }
   edit.replace(path, simplifyBindings(edit.function, path, nest, preserveUnitIters));
-  edit.keepsLoopKindsLegal = true;
+  // A proof that held for the old loop may be beyond the solver once a stride is symbolic.
+  edit.keepsLoopKindsLegal = std::all_of(extents.begin() + 1, extents.end(),
+                                         [](const Expr& extent) { return extent.constant().has_value(); });
   return loops;
 }
 

@@ -11,7 +11,7 @@ namespace {
 /// Replaces the addresses that blocks hand to calls with sweeps over the regions that they declare.
 Stmt spellOutCalls(const Stmt& stmt, const Buffer& buffer) {
   if (!findAddressUse(stmt, buffer)) return stmt;
-  return rewrite(stmt, [&](const Stmt& inner) -> Stmt {
+  return rewrite(stmt, mayMention(buffer), [&](const Stmt& inner) -> Stmt {
     const auto* block = inner.as<Block>();
     if (!block || (!findRegion(block->reads, buffer) && !findRegion(block->writes, buffer))) return inner;
     Block copy = *block;
@@ -282,7 +282,10 @@ std::optional<Conflict> planCopyOut(const Function& function, Staging& staging, 
 void applyStaging(Edit& edit, const Staging& staging) {
   Stmt host = withCopies(staging, staging.in ? directed(*staging.in, staging.cache, Side::Read) : Stmt(),
                          staging.out ? directed(*staging.out, staging.cache, Side::Write) : Stmt());
-  Stmt home = rewrite(replaceAt(hostWithinHome(staging), host), [&](const Stmt& stmt) {
+  auto mayHoldUser = [&](const Stmt& stmt) {
+    return llvm::any_of(staging.users, [&](NodeId user) { return stmt.mayHold(user); });
+  };
+  Stmt home = rewrite(replaceAt(hostWithinHome(staging), host), mayHoldUser, [&](const Stmt& stmt) {
     return stmt.as<Block>() && llvm::is_contained(staging.users, stmt.id())
                ? useCache(staging, stmt.to<Block>())
                : stmt;

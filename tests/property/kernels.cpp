@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <sstream>
+#include <utility>
 
 namespace tirc::property {
 namespace {
@@ -44,6 +46,8 @@ class KernelWriter {
     tensors_.push_back(newTensor(randomShape(), true));
     if (random_.percent(3)) addDotProduct();
     for (int left = random_.oneOf({1, 2, 2, 3, 3, 4}); left > 0; --left) addStage(left == 1);
+
+    if (random_.percent(15)) goThroughViews();
 
     std::vector<std::string> parameters;
     std::string declarations = hasSymbol_ ? format("    n = T.{}()\n", indexType_) : "";
@@ -343,6 +347,36 @@ class KernelWriter {
       body_ += format("{}T.where({} {})\n", indent, var, random_.oneOf({"< 3", "> 0", "% 2 == 0", "!= 1"}));
     }
     for (const std::string& line : lines) body_ += indent + line + "\n";
+  }
+
+  /// Gives the tensors second names, which some of the blocks use.
+  void goThroughViews() {
+    bool matches = random_.percent(60);
+    std::string indent = matches ? "    " : "";
+    std::istringstream lines(std::exchange(body_, matches ? "    with T.block(\"views\"):\n" : ""));
+    std::vector<std::string> names;
+    for (const Tensor& tensor : tensors_) {
+      if (tensor.shape.empty()) continue;
+      names.push_back(tensor.name);
+      std::vector<std::string> ranges;
+      for (Size size : tensor.shape) ranges.push_back("0:" + text(size));
+      std::string view = matches
+                             ? format("match_buffer({}, {})", element(tensor, ranges), shapeAndType(tensor))
+                             : format("decl_buffer({}, data={}.data)", shapeAndType(tensor), tensor.name);
+      body_ += format("{}    {}v = T.{}\n", indent, tensor.name, view);
+    }
+    std::vector<std::string> viewed;
+    for (std::string line; std::getline(lines, line);) {
+      if (line.find("T.block") != std::string::npos) {
+        viewed = names;
+        std::erase_if(viewed, [&](const std::string&) { return random_.percent(35); });
+      }
+      for (const std::string& name : viewed) {
+        for (size_t at = 0; (at = line.find(name + "[", at)) != std::string::npos;)
+          line.insert(at + name.size(), "v");
+      }
+      body_ += indent + line + "\n";
+    }
   }
 
   bool writesOnlyParameters() const { return std::ranges::all_of(tensors_, &Tensor::isParameter); }
