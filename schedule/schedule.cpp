@@ -192,10 +192,12 @@ std::vector<Output> Schedule::runStep(std::unique_ptr<Step> step) {
     size_t function = Resolver(*this, fields).resolve();
     std::unique_ptr<Step> separators = takeSeparators(fields);
     if (!separators) return applyAndRecord(std::move(step), function);
-    Schedule trial = *this;
-    std::vector<Output> outputs = trial.applyAndRecord(std::move(step), function);
-    trial.runStep(std::move(separators));
-    *this = std::move(trial);
+    std::vector<Output> outputs;
+    attemptOn(function, [&] {
+      outputs = applyAndRecord(std::move(step), function);
+      runStep(std::move(separators));
+      return true;
+    });
     return outputs;
   } catch (...) {
     // Only queries have been recorded so far.
@@ -203,6 +205,26 @@ std::vector<Output> Schedule::runStep(std::unique_ptr<Step> step) {
     variables_.resize(variableCount);
     throw;
   }
+}
+
+bool Schedule::attemptOn(size_t function, Callback<bool()> steps) {
+  auto undo = [this, function, instructionCount = trace_.size(), variableCount = variables_.size(),
+               before = functions_[function], layouts = layouts_[function], random = random_] {
+    for (; trace_.size() > instructionCount; trace_.pop_back())
+      TIRC_CHECK(trace_.back()->function == function);
+    variables_.resize(variableCount);
+    functions_[function] = before;
+    layouts_[function] = layouts;
+    random_ = random;
+  };
+  try {
+    if (steps()) return true;
+  } catch (...) {
+    undo();
+    throw;
+  }
+  undo();
+  return false;
 }
 
 std::vector<Output> Schedule::applyAndRecord(std::unique_ptr<Step> step, size_t function) {
@@ -224,7 +246,7 @@ std::vector<Output> Schedule::applyAndRecord(std::unique_ptr<Step> step, size_t 
     std::visit([&](auto& handle) { handle.variable = static_cast<int>(variables_.size()); }, output);
     variables_.push_back({output, function});
   }
-  trace_.push_back(std::make_shared<const Instruction>(Instruction{std::move(step), outputs}));
+  trace_.push_back(std::make_shared<const Instruction>(Instruction{std::move(step), outputs, function}));
   return outputs;
 }
 

@@ -36,6 +36,10 @@ class Schedule {
   }
   std::vector<Output> runStep(std::unique_ptr<Step> step);
 
+  /// Runs steps on the function that is being worked on, and takes them all back if `steps` throws or returns
+  /// false. Unlike a fork, it copies neither the trace nor the other functions.
+  bool attempt(Callback<bool()> steps) { return attemptOn(workingFunction(), steps); }
+
   /// Chooses the function in which block names are looked up. At first it is the only one, or `main`.
   void workOn(std::string_view functionName);
   /// Restarts the choices of the sampling steps that are given no decision.
@@ -68,6 +72,8 @@ class Schedule {
   size_t functionNamed(std::string_view name) const;
   size_t workingFunction() const;
   size_t functionHolding(NodeId id, int variable) const;
+  bool attemptOn(size_t function, Callback<bool()> steps);
+
   std::vector<Output> applyAndRecord(std::unique_ptr<Step> step, size_t function);
 
   std::vector<Function> functions_;

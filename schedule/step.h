@@ -73,6 +73,8 @@ class StepOf final : public Step {
 struct Instruction {
   std::shared_ptr<Step> step;
   std::vector<Output> outputs;
+  /// The position of the function that it applied to.
+  size_t function = 0;
 };
 
 using Trace = std::vector<std::shared_ptr<const Instruction>>;

@@ -133,7 +133,7 @@ bool flatten(const Stmt& stmt, VarMap<Expr>& bindings, std::vector<Store>& store
 }
 
 bool isIndependent(const Expr& expr, const std::vector<Store>& stores) {
-  return !expr || !anyNode(expr, [&](const Expr& node) {
+  return !readsMemory(expr) || !anyNode(expr, [&](const Expr& node) {
     const auto* read = node.as<Load>();
     const auto* data = node.as<BufferData>();
     return hasEffects(node.op()) || llvm::any_of(stores, [&](const Store& store) {
@@ -317,6 +317,8 @@ Stmt Update::apply(const std::vector<Store>& targets, const std::vector<Expr>& v
 }
 
 std::optional<Update> matchUpdate(const Stmt& stmt) {
+  const auto* only = stmt.as<Store>();
+  if (only && !only->value.get()->buffers.mayHold(Filter(only->buffer->id))) return std::nullopt;
   Update candidate;
   VarMap<Expr> bindings;
   if (!flatten(stmt, bindings, candidate.stores) || candidate.stores.empty()) return std::nullopt;

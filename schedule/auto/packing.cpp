@@ -120,9 +120,15 @@ bool hasEpilogue(const Planner& planner, const std::vector<Nest>& nests, const S
 
 /// Lanes may run along a reduced axis only if the terms commute, which is for the primitive to say.
 bool canCombineLanes(const Planner& planner, const Axis& axis) {
-  Schedule trial = planner.schedule;
-  AutoOptions quiet;
-  return Planner{trial, planner.machine, quiet}.attempt([&] { trial.run(Vectorize{LoopRef{axis.loop}}); });
+  try {
+    planner.schedule.attempt([&] {
+      planner.schedule.run(Vectorize{LoopRef{axis.loop}});
+      return false;
+    });
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 /// An axis whose tile is refused is given up, and the search runs again on the others.

@@ -8,13 +8,14 @@
 namespace tirc::autos {
 
 bool Planner::attempt(Callback<void()> steps) {
-  Schedule before = schedule;
   try {
-    steps();
-    return true;
+    return schedule.attempt([&] {
+      steps();
+      return true;
+    });
   } catch (const Error& refusal) {
     explain(fmt::format("a step was refused and undone: {}", refusal.what()));
-    schedule = std::move(before);
+
     return false;
   }
 }

@@ -51,6 +51,28 @@ TEST_CASE("a handle made from an id is recorded with the queries that find it") 
   requireReplays(schedule);
 }
 
+TEST_CASE("an attempt that fails or is given up leaves no mark") {
+  Schedule schedule(rowSums());
+  std::vector<LoopRef> loops = schedule.run(GetLoops{"B"});
+  Stmt body = schedule.function().body;
+  size_t steps = schedule.trace().size();
+  auto splitAnd = [&](Callback<bool()> rest) {
+    return schedule.attempt(
+        [&] { return schedule.run(Split{loops[0], {kInferred, 4}}).size() == 2 && rest(); });
+  };
+  REQUIRE_FALSE(splitAnd([] { return false; }));
+  REQUIRE_THROWS_AS(splitAnd([&] {
+                      schedule.run(Parallel{loops[1]});
+                      return true;
+                    }),
+                    Error);
+  REQUIRE(schedule.trace().size() == steps);
+  REQUIRE(schedule.function().body.same(body));
+  REQUIRE(splitAnd([] { return true; }));
+  REQUIRE(schedule.trace().size() == steps + 1);
+  requireReplays(schedule);
+}
+
 TEST_CASE("copies are independent, and take each other's handles where those still mean something") {
   Schedule first(rowSums());
   Schedule second = first;
