@@ -48,6 +48,10 @@ target_compile_options(property_test PRIVATE -O0)
 tirc_enable_warnings(property_test)
 add_test(NAME property COMMAND property_test)
 
+add_executable(time_phases ${PROJECT_SOURCE_DIR}/tools/benchmark/time_phases.cpp)
+target_link_libraries(time_phases PRIVATE tirc::compiler)
+tirc_enable_warnings(time_phases)
+
 # The `sanitize` preset makes these programs. Elsewhere they are only compiled, so that they cannot go stale.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cpp)
 foreach(source IN LISTS fuzzers)

@@ -46,12 +46,12 @@ def median_us(seconds: float) -> float:
     return statistics.median(times) * 1e6
 
 
-def check(case: Case, results: dict[str, Array]) -> None:
-    wanted = results["PyTorch"].astype(np.float64)
-    tolerance = 1e-4 * np.abs(wanted).max() if results["PyTorch"].dtype.kind == "f" else 0
+def check(case: Case, results: dict[str, Array], reference: str = "PyTorch") -> None:
+    wanted = results[reference].astype(np.float64)
+    tolerance = 1e-4 * np.abs(wanted).max() if results[reference].dtype.kind == "f" else 0
     for contestant, result in results.items():
         if not np.abs(result.reshape(wanted.shape) - wanted).max() <= tolerance:
-            sys.exit(f"error: {contestant} and PyTorch disagree on {case.name}")
+            sys.exit(f"error: {contestant} and {reference} disagree on {case.name}")
 
 
 def tirc_bench(case: Case, settings: Settings, *options: str) -> dict[str, float]:

@@ -23,6 +23,8 @@ class Settings:
     tirc: Path
     cache: Path
     threads: int
+    # Whether tirc takes the trace that TVM recorded, instead of scheduling by itself.
+    replays: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ def tirc(case: Case, settings: Settings, constant_weights: bool = False) -> Entr
             str(library),
             *constants,
         ]
+        if settings.replays:
+            command += ["-s", str(case.path.with_suffix(".tvm.json"))]
         subprocess.run([*command, "--threads", str(settings.threads)], check=True, capture_output=True)
         loaded = ctypes.CDLL(str(library))
         header = library.with_suffix(".h").read_text()
