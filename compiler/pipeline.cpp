@@ -22,6 +22,8 @@ size_t positionOf(const Module& module, std::string_view name) {
   return &module.select(name) - module.functions.data();
 }
 
+}  // namespace
+
 bool isScheduled(const Function& function) {
   bool found = function.attrs.integer(kScheduledAttr).value_or(0) != 0;
   walk(function.body, [&](const Stmt& stmt) {
@@ -38,7 +40,20 @@ Schedule scheduleOf(const Module& module) {
   return Schedule(module.functions, module.intrinsics);
 }
 
-}  // namespace
+std::vector<size_t> constantParameters(const Function& function, const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  const std::vector<ParameterUse> uses = parameterUses(function);
+  std::vector<size_t> positions;
+  for (const std::string& name : names) {
+    const size_t position = positions.emplace_back(findParameter(function, name));
+    const Param& param = function.params[position];
+    if (!param.buffer || uses[position].isWritten) {
+      throw error("bad-argument", "`{}` cannot be a constant operand: {}", param.name(),
+                  param.buffer ? "the kernel writes it" : "it is not a buffer");
+    }
+  }
+  return positions;
+}
 
 void ProgramOptions::chooseSchedule(const std::string& choice) {
   if (choice == "auto" || choice == "none") {
@@ -49,7 +64,11 @@ void ProgramOptions::chooseSchedule(const std::string& choice) {
 }
 
 Program::Program(const Source& source, const ProgramOptions& options)
-    : options_(options), module_(readModule(source, options)), schedule_(scheduleOf(module_)) {
+    : Program(readModule(source, options), options) {}
+
+Program::Program(Module module, const ProgramOptions& options)
+    : options_(options), module_(std::move(module)), schedule_(scheduleOf(module_)) {
+  const Source& source = module_.syntax.source;
   if (!options.function.empty()) schedule_.workOn(module_.select(options.function).name);
   std::vector<Source> scripts = options.scripts;
   const bool isOpen = options.schedule == ScheduleChoice::Default && scripts.empty();
@@ -60,7 +79,7 @@ Program::Program(const Source& source, const ProgramOptions& options)
   }
   for (const Source& script : scripts) {
     ReplayOptions replay = options.replay;
-    if (script->text == source->text) replay.defines = options.defines;
+    if (source && script->text == source->text) replay.defines = module_.defines;
     applySchedule(schedule_, script, replay);
   }
 }
@@ -97,18 +116,7 @@ std::vector<size_t> Program::chosen() const {
 
 std::vector<size_t> Program::constants(size_t function) const {
   if (options_.constants.empty() || function != selected()) return {};
-  const Function& kernel = original(function);
-  const std::vector<ParameterUse> uses = parameterUses(kernel);
-  std::vector<size_t> positions;
-  for (const std::string& name : options_.constants) {
-    const size_t position = positions.emplace_back(findParameter(kernel, name));
-    const Param& param = kernel.params[position];
-    if (!param.buffer || uses[position].isWritten) {
-      throw error("bad-argument", "`{}` cannot be a constant operand: {}", param.name(),
-                  param.buffer ? "the kernel writes it" : "it is not a buffer");
-    }
-  }
-  return positions;
+  return constantParameters(original(function), options_.constants);
 }
 
 std::string Program::print() const { return print(schedule_.functions()); }

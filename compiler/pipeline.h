@@ -16,6 +16,8 @@ namespace tirc {
 /// The name of the target that runs kernels in the reference interpreter.
 inline constexpr std::string_view kInterpreterTarget = "interp";
 
+inline constexpr int kMaxThreads = 1024;
+
 struct TargetChoice {
   std::string name = "host";
   /// 0 leaves the number to OpenMP.
@@ -47,6 +49,8 @@ struct ProgramOptions {
   TargetChoice target;
   /// The names or positions of parameters whose values are the same in every call.
   std::vector<std::string> constants;
+  /// The path of a tuning database. Its record of a kernel, if it has one, takes the auto-scheduler's place.
+  std::string database;
   /// Takes a line for each choice that the auto-scheduler makes.
   std::function<void(const std::string&)> explain;
 
@@ -58,6 +62,7 @@ struct ProgramOptions {
 class Program {
  public:
   Program(const Source& source, const ProgramOptions& options);
+  Program(Module module, const ProgramOptions& options);
 
   const Module& module() const { return module_; }
   const Schedule& schedule() const { return schedule_; }
@@ -92,6 +97,13 @@ class Program {
   Module module_;
   Schedule schedule_;
 };
+
+/// A schedule of the module's functions that has no steps yet.
+Schedule scheduleOf(const Module& module);
+/// Whether the function has a loop that is not serial, or is marked as scheduled.
+bool isScheduled(const Function& function);
+/// The positions of the named parameters. Refuses one that cannot be a constant operand.
+std::vector<size_t> constantParameters(const Function& function, const std::vector<std::string>& names);
 
 /// Parses, verifies and prints a file, with its own schedule kept as text. `destination` is where the text
 /// will be written: the file itself is refused if something in it would be lost.

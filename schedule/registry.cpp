@@ -38,9 +38,20 @@
 namespace tirc {
 namespace {
 
+template <class Result>
+Output blankOutput() {
+  if constexpr (kReturns<Result> == Returns::List) {
+    return typename Result::value_type{};
+  } else if constexpr (kReturns<Result> == Returns::One) {
+    return Result{};
+  }
+  return {};
+}
+
 template <class P>
 Primitive primitive() {
-  return {&P::kInfo, []() -> std::unique_ptr<Step> { return std::make_unique<StepOf<P>>(); }};
+  return {&P::kInfo, []() -> std::unique_ptr<Step> { return std::make_unique<StepOf<P>>(); },
+          blankOutput<ResultOf<P>>()};
 }
 
 std::vector<Primitive> listPrimitives() {

@@ -13,6 +13,8 @@ struct Primitive {
   const PrimitiveInfo* info;
   /// A step whose optional arguments have their defaults.
   std::unique_ptr<Step> (*make)();
+  /// An empty value of the kind that the step returns, if it returns any.
+  Output result;
 };
 
 /// Every primitive, in order of method name.

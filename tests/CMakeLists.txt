@@ -35,6 +35,12 @@ add_test(NAME command COMMAND env python3 -m pytest -q -p no:cacheprovider tests
 set_tests_properties(command PROPERTIES ENVIRONMENT TIRC_BUILD=${PROJECT_BINARY_DIR}
                      ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/build/venv/bin)
 
+if(TIRC_PYTHON)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/python
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
 # The outside project's source also builds here, against the libraries as they stand in the tree.
 include(${PROJECT_SOURCE_DIR}/cmake/add_kernel.cmake)
 add_library(outside_objects OBJECT package/main.cpp)

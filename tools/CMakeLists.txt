@@ -13,3 +13,7 @@ set_target_properties(tirc PROPERTIES LINK_DEPENDS ${linker_script})
 target_link_options(tirc PRIVATE -no-pie LINKER:-T,${linker_script})
 # CLI11 takes far longer to optimise than to run.
 set_source_files_properties(command/command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+if(TIRC_PYTHON)
+  add_subdirectory(python)
+endif()

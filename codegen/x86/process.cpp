@@ -1,6 +1,8 @@
 // Kernels that run in this process.
 
 #include <dlfcn.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <unistd.h>
 
 #include "tirc/codegen/emit/module.h"
@@ -11,7 +13,17 @@
 namespace tirc::x86 {
 namespace {
 
-const pid_t kFirstProcess = getpid();
+/// Whether this process is a fork that has not called `exec`, by the flags in the ninth field of its status.
+bool isBareFork() {
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  const auto status = llvm::MemoryBuffer::getFileAsStream("/proc/self/stat");
+  if (!status) return false;
+  // The second field is the program's name, which may hold anything.
+  llvm::SmallVector<llvm::StringRef> fields;
+  (*status)->getBuffer().rsplit(") ").second.split(fields, ' ');
+  unsigned flags = 0;
+  return fields.size() > 6 && !fields[6].getAsInteger(10, flags) && (flags & kForkedWithoutExec) != 0;
+}
 
 struct OpenMp {
   void* library = nullptr;
@@ -21,9 +33,9 @@ struct OpenMp {
 /// Loaded on first use, which most commands never reach, and shared with the rest of the program.
 OpenMp& openMp() {
   static OpenMp loaded = [] {
-    // If the program had loaded it, then it may have started threads before any fork since tirc was loaded.
+    // If the program had loaded it, then it may have started threads that a fork has left behind.
     const bool wasLoaded = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-    return OpenMp{dlopen(kOpenMpLibrary, RTLD_NOW | RTLD_NODELETE), wasLoaded ? kFirstProcess : getpid()};
+    return OpenMp{dlopen(kOpenMpLibrary, RTLD_NOW | RTLD_NODELETE), wasLoaded && isBareFork() ? 0 : getpid()};
   }();
   return loaded;
 }

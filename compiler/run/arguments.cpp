@@ -49,6 +49,7 @@ Error missingValue(const std::string& name) {
 
 std::optional<int64_t> evaluateSize(const Expr& expr, const SizeValues& values) {
   if (expr.constant()) return expr.constant();
+  if (expr.kind() == ExprKind::Var && values.contains(Var::from(expr))) return values.at(Var::from(expr));
   if (readsMemory(expr) || !unknownsOf(expr, values).empty()) return std::nullopt;
   const std::vector<Var> variables = variablesOf(expr);
   std::vector<int64_t> numbers;
@@ -237,10 +238,10 @@ Array ArgumentBinder::formOf(size_t parameter) {
   return form;
 }
 
-Array ArgumentBinder::conformed(size_t parameter) {
+Array ArgumentBinder::checkedForm(size_t parameter) {
   const Buffer& buffer = function_.params[parameter].buffer;
   const Array& given = values_[parameter];
-  const Array form = formOf(parameter);
+  Array form = formOf(parameter);
   if (given && given.shape != form.shape) {
     const bool isSymbolic =
         llvm::any_of(buffer->shape, [](const Expr& extent) { return !extent.constant(); });
@@ -251,10 +252,7 @@ Array ArgumentBinder::conformed(size_t parameter) {
                 ? fmt::format("declared as ({}); the other arguments decide the rest", toText(buffer->shape))
                 : "");
   }
-  if (given && given.strides == form.strides && given.offset == form.offset) return given;
-  Array array = form.blank();
-  if (given) array.copyFrom(given);
-  return array;
+  return form;
 }
 
 Arguments ArgumentBinder::bind() {
@@ -270,12 +268,23 @@ Arguments ArgumentBinder::bind() {
 }
 
 Arguments ArgumentBinder::bindBlank() {
+  Arguments arguments = forms();
+  for (const auto& [param, given, array] : llvm::zip_equal(function_.params, values_, arguments.values)) {
+    if (!param.buffer) continue;
+    const bool conforms = given && given.strides == array.strides && given.offset == array.offset;
+    array = conforms ? given : array.blank();
+    if (given && !conforms) array.copyFrom(given);
+  }
+  return arguments;
+}
+
+Arguments ArgumentBinder::forms() {
   inferSizes();
   Arguments arguments;
   for (size_t i = 0; i < values_.size(); ++i) {
     const Param& param = function_.params[i];
     if (!param.buffer && !values_[i]) throw missingValue(param.name());
-    arguments.values.push_back(param.buffer ? conformed(i) : values_[i]);
+    arguments.values.push_back(param.buffer ? checkedForm(i) : values_[i]);
   }
   arguments.sizes = evaluateShape({sizes_.begin(), sizes_.end()}, known_);
   return arguments;

@@ -36,6 +36,8 @@ class ArgumentBinder {
   Arguments bind();
   /// Inputs that were not set are zeros too.
   Arguments bindBlank();
+  /// The shapes, strides and offsets that the parameters need. No buffer has memory, and nothing is copied.
+  Arguments forms();
 
  private:
   std::vector<std::string> scalarNames() const;
@@ -43,7 +45,7 @@ class ArgumentBinder {
   void inferSizes();
   bool solve(const Expr& expr, int64_t value);
   Array formOf(size_t parameter);
-  Array conformed(size_t parameter);
+  Array checkedForm(size_t parameter);
 
   Function function_;
   std::vector<Var> sizes_;

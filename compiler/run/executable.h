@@ -27,6 +27,7 @@ class Executable {
 
   /// The arguments for `kernel`: those given, with each constant operand replaced by its packed form.
   Arguments pack(const Arguments& arguments, GuardedEnd end = GuardedEnd::Last) const;
+  const SplitFunction& split() const { return split_; }
   /// Null in the interpreter.
   const Kernel* kernel() const { return kernel_.get(); }
   /// The ways in which the code that runs differs from what `build` gives.

@@ -183,6 +183,7 @@ Module parseModule(Source source, const ParseOptions& options) {
   python::Conventions conventions = python::detectConventions(module.syntax);
   module.dialect = conventions.dialect;
   python::Reader reader(conventions);
+  for (const auto& [name, value] : options.globals) reader.setGlobal(name, value);
   reader.load(module.syntax, options.defines);
   collectFunctions(module, reader);
   module.intrinsics = std::move(reader.intrinsics);

@@ -12,6 +12,8 @@ namespace tirc {
 struct ParseOptions {
   /// Overrides for constants at the top of the file. A name that the file does not assign is an error.
   python::Defines defines;
+  /// Names that are defined before the file's first line.
+  std::vector<std::pair<std::string, python::Value>> globals;
 };
 
 /// Everything that a kernel file holds.

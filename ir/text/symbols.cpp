@@ -10,6 +10,9 @@ namespace {
 
 /// Each path on the left is known by the one on its right.
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"tirc.script", "tvm.script"},
+    {"tirc.IndexMap", "T.IndexMap"},
+    {"tirc.TensorIntrin", "T.TensorIntrin"},
     {"tvm.tir", "T"},
     {"tvm.tirx", "T"},
     {"tvm.s_tir", "T"},

@@ -1,5 +1,7 @@
 // Runs a script: Python's evaluator, with the schedule as one more kind of object.
 
+#include "tirc/schedule/script/script.h"
+
 #include <algorithm>
 #include <array>
 
@@ -154,7 +156,8 @@ class ScheduleObject : public python::Object {
       for (const Output& output : progress_.run(std::move(step), isSaved_))
         results.push_back(toValue(output));
     } catch (Error& refusal) {
-      blameStep(refusal, call.location, fmt::format("step {} of the schedule", progress_.steps() + 1));
+      if (call.location.source)
+        blameStep(refusal, call.location, fmt::format("step {} of the schedule", progress_.steps() + 1));
       throw;
     }
     if (returns == Returns::List) return python::makeList(std::move(results));
@@ -270,6 +273,12 @@ void runStatements(Progress& progress, python::Evaluator& evaluator, python::Tre
 }
 
 }  // namespace
+
+Value callScheduleMethod(Schedule& schedule, std::string_view name, const python::Call& call) {
+  const ReplayOptions options;
+  Progress progress(schedule, options);
+  return call.evaluator.attribute(makeObject<ScheduleObject>(progress, false), name).object()->call(call);
+}
 
 void applyScript(Progress& progress, const Source& source) {
   python::Tree tree = parseScript(source);

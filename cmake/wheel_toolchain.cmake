@@ -1,0 +1,16 @@
+# Where the default preset's tools are installed, a wheel is built as that preset builds, and so takes its objects
+# from the same cache. Elsewhere it is built with CMake's choice of compiler.
+find_program(TIRC_CLANG clang++-22)
+find_program(TIRC_LLD ld.lld-22)
+find_program(TIRC_CCACHE ccache)
+if(TIRC_CLANG AND TIRC_LLD AND TIRC_CCACHE)
+  file(READ ${CMAKE_CURRENT_LIST_DIR}/../CMakePresets.json presets)
+  string(JSON settings GET "${presets}" configurePresets 0 cacheVariables)
+  string(JSON count LENGTH "${settings}")
+  math(EXPR last "${count} - 1")
+  foreach(position RANGE ${last})
+    string(JSON name MEMBER "${settings}" ${position})
+    string(JSON value GET "${settings}" ${name})
+    set(${name} ${value} CACHE STRING "From the default preset")
+  endforeach()
+endif()
