@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "tirc/codegen/backend.h"
+#include "tirc/codegen/hexagon/backend.h"
 #include "tirc/codegen/x86/backend.h"
 
 namespace tirc {
 namespace {
 
-std::vector<const Backend*> backends() { return {&x86::backend()}; }
+std::vector<const Backend*> backends() { return {&x86::backend(), &hexagon::backend()}; }
 
 }  // namespace
 
@@ -22,7 +23,7 @@ Target Target::parse(std::string_view name) {
   }
   throw error("unknown-target", "there is no target called `{}`", name)
       .help(suggestName(name, targetNames()))
-      .help("use `host`, or an LLVM CPU name such as `x86-64-v3` or `znver5`");
+      .help("use `host`, an LLVM CPU name such as `x86-64-v3` or `znver5`, or `hexagon-v66` and later");
 }
 
 Target Target::withThreads(int count) const {

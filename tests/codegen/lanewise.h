@@ -53,8 +53,11 @@ struct Configuration {
 };
 
 /// With and without fused multiply-adds and rounding instructions, in vectors and as scalars.
-inline std::vector<Configuration> configurations() {
-  return {{Target::parse("host"), 16}, {Target::parse("x86-64"), 4}, {Target::parse("x86-64"), 1}};
+inline std::vector<Configuration> configurations(int hexagonLanes) {
+  return {{Target::parse("host"), 16},
+          {Target::parse("x86-64"), 4},
+          {Target::parse("x86-64"), 1},
+          {Target::parse("hexagon-v66"), hexagonLanes}};
 }
 
 }  // namespace tirc

@@ -100,7 +100,7 @@ void checkAccuracy(DType type) {
     std::vector<Real> wanted;
     for (int i = 0; i < count; ++i)
       wanted.push_back(reference.evaluate(arrays[0].get(i).real, arrays[1].get(i).real));
-    for (const auto& [target, lanes] : configurations()) {
+    for (const auto& [target, lanes] : configurations(1)) {
       const Function function = lanewise({type, type}, count, lanes, [&](const std::vector<Expr>& x) {
         return std::vector{call(op, x[0].type(), {x.begin(), x.begin() + arity})};
       });

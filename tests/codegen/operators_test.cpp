@@ -87,7 +87,7 @@ Exprs everyOperator(const Exprs& x) {
 }
 
 TEST_CASE("operators and casts give the interpreter's values") {
-  for (const auto& [target, lanes] : configurations()) {
+  for (const auto& [target, lanes] : configurations(64)) {
     for (const DType type : kTypes) {
       INFO(type.withLanes(lanes).name());
       checkAgainstInterpreter(lanewise({type, type}, 1024, lanes, &everyOperator), target);
@@ -113,8 +113,8 @@ Expr randomArithmetic(const Exprs& inputs, DType wide, int depth, std::mt19937& 
   }
 }
 
-TEST_CASE("widening and narrowing arithmetic gives the interpreter's values") {
-  std::mt19937 random(1);
+TEST_CASE("HVX's widening and narrowing instructions give the interpreter's values") {
+  std::mt19937 random(GENERATE(1, 2, 3));
   const std::vector types{kUInt8, kUInt8, kInt8, kInt16, kUInt16, kInt32};
   const Function function = lanewise(types, 512, 128, [&](const Exprs& x) {
     Exprs results;
@@ -134,14 +134,14 @@ TEST_CASE("widening and narrowing arithmetic gives the interpreter's values") {
     }
     return results;
   });
-  checkAgainstInterpreter(function, Target::parse("host"));
+  checkAgainstInterpreter(function, Target::parse("hexagon-v66"));
 }
 
 TEST_CASE("widening dot products never saturate") {
   const std::pair<DType, DType> pairs[] = {{kUInt8, kInt8},  {kInt8, kUInt8},  {kInt8, kInt8},
                                            {kUInt8, kUInt8}, {kInt16, kInt16}, {kInt16, kUInt8},
                                            {kUInt16, kInt16}};
-  for (const auto& [target, vectorLanes] : configurations()) {
+  for (const auto& [target, vectorLanes] : configurations(32)) {
     for (const auto& [left, right] : pairs) {
       const int lanes = vectorLanes == 4 ? 5 : vectorLanes;
       const std::vector buffers{flatBuffer("A", left, intImm(512)), flatBuffer("B", right, intImm(512)),
@@ -161,7 +161,7 @@ TEST_CASE("widening dot products never saturate") {
 }
 
 TEST_CASE("strided, masked and indexed accesses touch only their lanes") {
-  const Target target = Target::parse(GENERATE("host", "x86-64"));
+  const Target target = Target::parse(GENERATE("host", "x86-64", "hexagon-v66"));
   const auto [type, lanes] = GENERATE(std::pair(kUInt8, 16), std::pair(kInt32, 8), std::pair(kInt16, 5),
                                       std::pair(kInt16, 64), std::pair(kInt8, 48));
   const Buffer source = flatBuffer("source", type, intImm(1024));

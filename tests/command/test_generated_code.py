@@ -1,9 +1,11 @@
 """What built code promises the program that links it."""
 
+import os
 import sys
 from pathlib import Path
 
-from support import kernel, refused, run, tirc, write
+import numpy as np
+from support import call, kernel, refused, run, tirc, write
 
 REVERSE = """\
 @T.prim_func
@@ -83,7 +85,7 @@ def test_objects_need_no_helpers_and_never_vary():
     """
     types = {"A": "float16", "B": "bfloat16", "D": "float64", "N": "int64"}
     write("mixed.tir", kernel(", ".join(f'{n}: T.Buffer((64,), "{t}")' for n, t in types.items()), body))
-    for target in ["x86-64", "x86-64-v4"]:
+    for target in ["x86-64", "x86-64-v4", "hexagon-v66", "hexagon-v73"]:
         for output in ["first.so", "second.so"]:
             tirc("build", "mixed.tir", "--target", target, "-o", output)
         assert Path("first.so").read_bytes() == Path("second.so").read_bytes()
@@ -102,3 +104,14 @@ def test_names_that_cannot_work_are_refused():
     assert "kernel_free" in refused("bad-symbol", "build", source, "--name", "free", "-o", "k.o")
     assert "x86-64-v3" in refused("unknown-target", "build", source, "--target", "x86-64v3", "-o", "k.o")
     assert "absent_f" in refused("link-failed", "run", source)
+
+
+def test_a_missing_emulator_is_named():
+    source = write("k.tir", kernel('A: T.Buffer((4,), "int32")', "A[0] = 1"))
+    message = refused("cannot-run", "run", source, "--target", "hexagon-v66", env={**os.environ, "PATH": "."})
+    assert "qemu-user" in message
+
+
+def test_hexagon_passes_sizes_scalars_and_scratch():
+    a = np.arange(70000, dtype="float32")
+    np.testing.assert_array_equal(call(REVERSE, "--target", "hexagon-v68", A=a)["B"], a[::-1] + 1)

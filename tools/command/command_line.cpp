@@ -127,9 +127,9 @@ void declareCompiling(CLI::App& app, Request& request) {
       lower.option("--stop-after", &Request::stopAfter, "PASS", "The last pass to run, from `tirc passes`");
   lower.option("--pass", &Request::passes, "PASS", "Run only this pass")->delimiter(',')->excludes(stopAfter);
 
-  Command build(app, request, "build", buildCommand,
-                "Compile to a shared library, an object, assembly or LLVM IR",
-                {"build matmul.tir -o matmul.o", "build dense.tir --const W --target x86-64-v3 -o dense.so"});
+  Command build(
+      app, request, "build", buildCommand, "Compile to a shared library, an object, assembly or LLVM IR",
+      {"build matmul.tir -o matmul.o", "build dense.tir --const W --target hexagon-v68 -o dense.so"});
   build.readsKernel().schedules();
   build
       .option("-o,--output", &Request::output, "FILE",
@@ -156,16 +156,16 @@ void declareRunning(CLI::App& app, Request& request) {
       .option("--effort", &Request::effort, "FACTOR", "Interpret this many times as much of a large kernel")
       ->check(CLI::Range(0.001, 1e9));
 
-  Command bench(app, request, "bench", benchCommand, "Time a kernel",
+  Command bench(app, request, "bench", benchCommand, "Time a kernel, or count its packets on Hexagon",
                 {"bench matmul.tir --threads 2 --json"});
   bench.readsKernel().schedules().takesArrays().writes().flag("--json", &Request::asJson, "Print JSON");
   bench.option("--seconds", &Request::seconds, "S", "How long to measure (default: 0.5)")
       ->check(CLI::Range(0.001, 3600.0));
 
-  Command check(
-      app, request, "check", checkCommand,
-      "Schedule, lower, compile and verify files, with the expectations in their comments",
-      {"check kernels/", "check kernels/ --target x86-64-v3,x86-64-v4 --format github --junit results.xml"});
+  Command check(app, request, "check", checkCommand,
+                "Schedule, lower, compile and verify files, with the expectations in their comments",
+                {"check kernels/",
+                 "check kernels/ --target x86-64-v3,hexagon-v68 --format github --junit results.xml"});
   check.option("paths", &Request::paths, "", "Files, or directories to search for .tir files")
       ->required()
       ->allow_extra_args();
@@ -288,7 +288,7 @@ UsageError explainMistake(const CLI::App& app, const CLI::ParseError& mistake) {
 
 std::variant<Request, std::string> parseCommandLine(int argc, char** argv) {
   Request request;
-  CLI::App app("A tensor-IR schedule compiler", "tirc");
+  CLI::App app("A tensor-IR schedule compiler for x86 and Hexagon", "tirc");
   app.set_version_flag("--version", "tirc " TIRC_VERSION " (LLVM " TIRC_LLVM_VERSION ")");
   app.require_subcommand(1);
   declareCompiling(app, request);
