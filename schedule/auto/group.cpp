@@ -10,9 +10,6 @@
 namespace tirc::autos {
 namespace {
 
-/// Bytes that a core moves in a cycle from the second-level cache, and from beyond it.
-constexpr double kNearBandwidth = 32;
-constexpr double kFarBandwidth = 12;
 /// Cycles to start a stage's loops once.
 constexpr double kEntryCycles = 20;
 /// A long chain is planned in several groups, which keeps planning linear in the size of the kernel.

@@ -177,7 +177,7 @@ void splitLongReductions(Planner& planner) {
     double parts = stage.output().elementsOver(whole) /
                    (sharesLines ? std::min<double>(whole[*across], kRunOfLines) : 1);
     if (axis == stage.axes.end() || parts >= threads ||
-        pointsIn(whole) / planner.machine.lanesOf(stage.output().buffer->type) < 4 * kThreadCycles) {
+        pointsIn(whole) * static_cast<double>(stage.widestBytes) / kNearBandwidth < 2 * kThreadCycles) {
       continue;
     }
     bool isSplit = planner.attempt([&] {

@@ -12,6 +12,10 @@ namespace tirc::autos {
 /// Below this many cycles of work, waking another thread costs more than it saves.
 inline constexpr double kThreadCycles = 10000;
 
+/// Bytes that a core moves in a cycle from the second-level cache, and from beyond it.
+inline constexpr double kNearBandwidth = 32;
+inline constexpr double kFarBandwidth = 12;
+
 struct Planner {
   Schedule& schedule;
   const Machine& machine;
