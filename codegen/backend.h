@@ -103,6 +103,8 @@ class Backend {
   virtual std::unique_ptr<Runtime> makeRuntime(Builder& builder, Destination destination) const = 0;
   /// Rewrites the optimised module before LLVM selects instructions.
   virtual void refine(Builder& /*builder*/) const {}
+  /// Whether to leave out one of LLVM's optional code generation passes, named as `llc -debug-pass` does.
+  virtual bool skipsPass(std::string_view /*name*/) const { return false; }
   /// The alignment in bytes that the function needs of a buffer parameter, beyond that of its elements.
   virtual int requiredAlignment(const Function& /*function*/, const Buffer& /*param*/) const { return 1; }
 

@@ -51,6 +51,10 @@ bool NanAnalysis::derive(const Expr& expr) {
     return definition != definitions_.end() && neverNan(definition->second);
   }
   const auto isNumber = [&](const Expr& operand) { return neverNan(operand); };
+  // A value that has passed an ordered comparison is a number.
+  if (expr.op() == Op::Select && expr[0].op() >= Op::Lt && expr[0].op() <= Op::Ge &&
+      equal(expr[0][0], expr[1]))
+    return neverNan(expr[2]);
   switch (expr.op()) {
     case Op::Min:
     case Op::Max: return neverNan(expr[0]) || neverNan(expr[1]);

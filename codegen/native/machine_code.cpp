@@ -6,6 +6,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Target/TargetMachine.h>
@@ -70,6 +72,20 @@ void keepFirstError(const llvm::DiagnosticInfo* diagnostic, void* context) {
   diagnostic->print(printer);
 }
 
+class CodePasses : public llvm::legacy::PassManager {
+ public:
+  explicit CodePasses(const Backend& backend) : backend_(backend) {}
+
+  void add(llvm::Pass* added) override {
+    std::unique_ptr<llvm::Pass> pass(added);
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (!info || !backend_.skipsPass(info->getPassArgument())) PassManager::add(pass.release());
+  }
+
+ private:
+  const Backend& backend_;
+};
+
 }  // namespace
 
 void prepareModule(llvm::Module& module, const Target& target) {
@@ -114,7 +130,7 @@ std::string compileModule(Builder& builder, ArtifactKind kind) {
   if (kind == ArtifactKind::LlvmIr) {
     module.print(stream, nullptr);
   } else {
-    llvm::legacy::PassManager passes;
+    CodePasses passes(*builder.target().backend);
     const auto type = kind == ArtifactKind::Assembly ? llvm::CodeGenFileType::AssemblyFile
                                                      : llvm::CodeGenFileType::ObjectFile;
     TIRC_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, type));

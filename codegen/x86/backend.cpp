@@ -1,6 +1,7 @@
 #include "tirc/codegen/x86/backend.h"
 
 #include <llvm-c/Target.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Support/Threading.h>
@@ -17,6 +18,28 @@ namespace tirc::x86 {
 namespace {
 
 constexpr const char* kBaselineCpu = "x86-64";
+
+/// Lowering has put the instructions in an order that fits the registers. The two schedulers only make a full
+/// tile spill, and the others find nothing in such code that is worth their time.
+constexpr std::string_view kSkippedPasses[] = {"machine-scheduler",
+                                               "post-RA-sched",
+                                               "machine-combiner",
+                                               "mergeicmps",
+                                               "expand-memcmp",
+                                               "consthoist",
+                                               "early-ifcvt",
+                                               "early-tailduplication",
+                                               "tailduplication",
+                                               "shrink-wrap",
+                                               "postra-machine-sink",
+                                               "lrshrink",
+                                               "x86-avoid-sfb",
+                                               "x86-cf-opt",
+                                               "x86-cmov-conversion",
+                                               "x86-domain-reassignment",
+                                               "x86-fixup-vector-constants",
+                                               "x86-optimize-leas",
+                                               "x86-partial-reduction"};
 
 /// CPUID is slow in a virtual machine, so it is asked once.
 const llvm::StringMap<bool>& hostFeatures() {
@@ -135,6 +158,8 @@ class X86Backend : public Backend {
   }
 
   void refine(Builder& builder) const override { shareTileAddresses(builder); }
+
+  bool skipsPass(std::string_view name) const override { return llvm::is_contained(kSkippedPasses, name); }
 
   std::vector<std::string> libraries(const std::vector<Function>& functions) const override {
     bool usesThreads = false;

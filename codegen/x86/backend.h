@@ -9,6 +9,8 @@ const Backend& backend();
 // The backend's parts, a file each.
 std::unique_ptr<Instructions> makeInstructions(Builder& builder);
 std::unique_ptr<Runtime> makeRuntime(Builder& builder, Destination destination);
+/// For AVX-512; null unless `expr` has the form that table_lookup.cpp describes.
+Value lookUpInTable(const Expr& expr, Callback<Value(const Expr&)> emit);
 void shareTileAddresses(Builder& builder);
 std::unique_ptr<Kernel> loadIntoProcess(const Function& function, const Target& target);
 

@@ -17,6 +17,10 @@ class X86Instructions : public Instructions {
         hasAvx512_(target_.machine.vectorBytes == 64),
         hasVnni_(target_.has("avx512vnni") || target_.has("avxvnni")) {}
 
+  Value select(const Expr& expr, Callback<Value(const Expr&)> emit) const override {
+    return hasAvx512_ ? lookUpInTable(expr, emit) : Value();
+  }
+
   Value dot(Value sum, Value a, Value b) const override {
     const int terms = a.lanes() / sum.lanes();
     const auto fitsInt16 = [](Value x) { return x.type.bits == 8 || x.type.element() == kInt16; };

@@ -14,17 +14,11 @@ RECURRENCE = kernel(
     'X: T.Buffer((8,), "int32")',
     "for i in T.vectorized(8):\n    while X[i] > 0:\n        X[i] = X[i] - 7",
 )
-CROWDED = (
-    MATMUL
-    + """
-def schedule(sch):
-    i, j, k = sch.get_loops("C")
-    sch.reorder(k, i, j)
-    sch.cache_write("C", 0, "local")
-    sch.decompose_reduction("C", k)
-    sch.unroll(i)
-    sch.vectorize(j)
-"""
+# The weights are loaded once, before the loop, and there are more of them than registers.
+CROWDED = "TAPS = 40\n" + kernel(
+    'X: T.Buffer((900, 8), "float32"), W: T.Buffer((TAPS, 8), "float32"), Y: T.Buffer((800, 8), "float32")',
+    "for i in range(800):\n    for k in T.unroll(TAPS):\n        for j in T.vectorized(8):\n"
+    "            Y[i, j] = Y[i, j] + X[i + k, j] * W[k, j]",
 )
 
 
@@ -46,11 +40,16 @@ def schedule(sch):
         (MATMUL, "NOTE: any other comment", "CHECK-LOWERD: x", "bad-directive"),
         (MATMUL, "DEFINE: M=3", "STOP-AFTER: lower\n# CHECK-ASM: ret", "bad-directive"),
         (LOSSY, "STOP-AFTER: compile", "TARGET: host", "wrong-value"),
-        (CACHED, "BUDGET: scratch-bytes=1024", "BUDGET: scratch-bytes=700", "over-budget"),
+        (
+            "# TARGET: x86-64-v3\n" + CACHED,
+            "BUDGET: scratch-bytes=1024",
+            "BUDGET: scratch-bytes=700",
+            "over-budget",
+        ),
         (RECURRENCE, "BUDGET: scalarised-loops=1", "BUDGET: scalarised-loops=0", "over-budget"),
         (
             "# TARGET: x86-64-v3\n" + CROWDED,
-            "DEFINE: M=2\n# BUDGET: spills=0",
+            "DEFINE: TAPS=4\n# BUDGET: spills=0",
             "BUDGET: spills=0",
             "over-budget",
         ),
