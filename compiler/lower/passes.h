@@ -21,6 +21,8 @@ struct PassContext {
 
 inline constexpr std::string_view kAutoUnrollKey = "pragma_auto_unroll_max_step";
 
+inline constexpr std::string_view kPrefetchKey = "tirc.prefetch";
+
 inline constexpr std::string_view kStackScope = "local";
 /// Accumulators whose lanes may all be read and written, whatever the mask: a lane that is off is never used.
 inline constexpr std::string_view kTileScope = "local.tirc_tile";

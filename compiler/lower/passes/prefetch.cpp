@@ -53,7 +53,7 @@ Stmt addPrefetches(const Facts& facts, const Stmt& stmt, const Machine& machine)
       return addPrefetches(inner, child, machine);
     });
   }
-  std::optional<int64_t> asked = loop->annotations.integer("tirc.prefetch");
+  std::optional<int64_t> asked = loop->annotations.integer(kPrefetchKey);
   // An index past the end could overflow a 32-bit address.
   if (machine.addressBits < 64 ||
       (asked ? *asked <= 0 : loop->extent.constant().value_or(kMinExtent) < kMinExtent))

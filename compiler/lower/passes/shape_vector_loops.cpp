@@ -91,7 +91,7 @@ class VectorShaper {
     if (loop.extent.constant().value_or(Interval::kInfinity) <= lanes * kMaxVectors) {
       return sink(facts, loop, {}, loop.body);
     }
-    if (containsLoop(loop.body) || reducesAcrossLanes(loop)) lanes *= kVectorsInStrip;
+    lanes *= containsLoop(loop.body) || reducesAcrossLanes(loop) ? kVectorsInStrip : vectorsInStep(loop);
     For strips = splitLoop(loop, lanes, LoopKind::Serial, LoopKind::Vectorized);
     const For& strip = strips.body.to<For>();
     return withBody(strips, sink(facts.with(strips), strip, {}, strip.body));
@@ -189,11 +189,26 @@ class VectorShaper {
     return result;
   }
 
+  /// A maths function is a long chain in which each instruction waits for the last. Several vectors go
+  /// through it in step, which an out-of-order core cannot arrange by itself.
+  int64_t vectorsInStep(const For& loop) const {
+    bool hasChain = false;
+    bool hasNarrowLoads = false;
+    walkExprs(loop.body, [&](const Expr& node) {
+      hasChain = hasChain || (node.op() >= Op::Exp && node.op() < Op::Fmod && uses(node, loop.var));
+      hasNarrowLoads = hasNarrowLoads || (node.as<Load>() && node.type().bits < 32);
+    });
+    // Narrow elements already fill several vectors as they are widened, and so does a very wide unit.
+    return hasChain && !hasNarrowLoads && machine_.vectorBytes <= machine_.cacheLineBytes ? kVectorsInStrip
+                                                                                          : 1;
+  }
+
   Stmt cutIntoVectors(const Facts& facts, const For& loop) const {
     int64_t extent = *loop.extent.constant();
     if (extent <= 0) return noOp();
-    int64_t lanes = std::min<int64_t>(nativeLanes(facts, loop), std::bit_ceil<uint64_t>(extent));
     bool reduces = reducesAcrossLanes(loop);
+    int64_t lanes = std::min<int64_t>(nativeLanes(facts, loop) * (reduces ? 1 : vectorsInStep(loop)),
+                                      std::bit_ceil<uint64_t>(extent));
     For vectors =
         splitLoop(loop, lanes, reduces ? LoopKind::Unrolled : LoopKind::Serial, LoopKind::Vectorized);
     return reduces ? withBody(vectors, groupProducts(facts.with(vectors), vectors.body.to<For>())) : vectors;
