@@ -42,7 +42,7 @@ void emitGroup(Planner& planner, const std::vector<Nest>& nests, const Group& gr
     if (member.nest == last) continue;
     const Stage& stage = *nests[member.nest].stage;
     schedule.run(ComputeAt{{BlockRef(stage.block), tileLoops[member.level - 1], true}});
-    loops[member.nest] = loopsAfterMove(schedule, stage);
+    loops[member.nest] = loopsAfterMove(schedule, BlockRef(stage.block), stage.axes.size());
   }
 
   std::map<size_t, bool> takesRegisters;
@@ -59,7 +59,7 @@ void emitGroup(Planner& planner, const std::vector<Nest>& nests, const Group& gr
     const Stage& epilogue = *nests[*member->epilogue].stage;
     takesRegisters[*member->epilogue] = !finished || planner.attempt([&] {
       schedule.run(ReverseComputeAt{{BlockRef(epilogue.block), *finished, true}});
-      loops[*member->epilogue] = loopsAfterMove(schedule, epilogue);
+      loops[*member->epilogue] = loopsAfterMove(schedule, BlockRef(epilogue.block), epilogue.axes.size());
     });
     if (tile->isTransposed) takesRegisters[*member->epilogue] = false;
   }

@@ -10,8 +10,10 @@
 namespace tirc::autos {
 namespace {
 
+/// The hardware takes a few pages to get a stream going, and runs on past its end.
+constexpr double kPrefetchReach = 32768;
 /// Cycles to start a stage's loops once.
-constexpr double kEntryCycles = 20;
+constexpr double kEntryCycles = 30;
 /// A long chain is planned in several groups, which keeps planning linear in the size of the kernel.
 constexpr size_t kMostCandidates = 12;
 
@@ -125,6 +127,7 @@ class Search {
         const Stage& stage = *candidate.stage;
         const RegisterTile* tile = planner_.tileOf(stage);
         if (tile) grain = std::lcm(grain, tile->grain(own));
+        if (stage.stencilAxis() == own) grain = std::lcm(grain, stage.stencilRows());
         bool matters = 16 * pointsIn(stage.wholeBox()) > pointsIn(whole_);
         if (!tile && matters && isContiguousSomewhere(stage, own) && !isPanelAxis(axis)) {
           grain =
@@ -211,10 +214,11 @@ class Search {
         Box needed(box.size(), 1);
         for (size_t i = 0; i < use.written->dimensions.size(); ++i) {
           const Dimension& written = use.written->dimensions[i];
-          int64_t size = use.read->dimensions[i].sizeOver(boxes[use.consumer]);
+          const Dimension& read = use.read->dimensions[i];
+          int64_t size = read.isIrregular ? read.extent : read.sizeOver(boxes[use.consumer]);
           for (const Dimension::Term& term : written.terms) {
             auto steps = static_cast<int64_t>(std::llround(static_cast<double>(size) / term.scale));
-            needed[term.axis] = written.isWhole || written.terms.size() > 1
+            needed[term.axis] = written.isIrregular || written.terms.size() > 1
                                     ? stage.axes[term.axis].extent
                                     : std::max(needed[term.axis], steps);
           }
@@ -232,14 +236,10 @@ class Search {
 
   /// Bringing a box of an operand from beyond the core's own caches. Short runs waste lines and prefetches.
   double fetchCycles(const Operand& operand, const Box& box) const {
-    auto run = static_cast<double>(operand.elementBytes());
-    bool isWhole = true;
-    for (auto dimension = operand.dimensions.rbegin(); dimension != operand.dimensions.rend() && isWhole;
-         ++dimension) {
-      run *= static_cast<double>(dimension->sizeOver(box));
-      isWhole = dimension->sizeOver(box) == dimension->extent;
-    }
-    return operand.bytesOver(box) * (isWhole ? 1 : 1 + 2 * machine_.cacheLineBytes / run) / kFarBandwidth;
+    double bytes = operand.bytesOver(box);
+    double run = operand.runOver(box) * static_cast<double>(operand.elementBytes());
+    double restarts = run < bytes ? 0.25 / (1 + run / kPrefetchReach) : 0;
+    return bytes * (1 + 2 * machine_.cacheLineBytes / run + restarts) / kFarBandwidth;
   }
 
   struct Placement {
@@ -263,6 +263,7 @@ class Search {
     double resident = 0;
     double passed = 0;
     double reread = 0;
+    double streamed = last_.output().bytesOver(boxes.back()[0]);
     std::vector<Buffer> fetched;
     for (size_t index = 0; index < placements.size(); ++index) {
       const auto& [level, runs, isMember] = placements[index];
@@ -275,7 +276,8 @@ class Search {
         if (candidates_[index].epilogue)
           kept[tile->vectorAxis] = std::min(kept[tile->vectorAxis], tile->width());
         resident += stage.output().bytesOver(kept);
-        passed += 2 * runs * stage.output().bytesOver(box);
+        passed +=
+            static_cast<double>(1 + candidates_[index].uses.size()) * runs * stage.output().bytesOver(box);
       }
       for (const Operand& input : stage.inputs) {
         bool isInside = isMemberResult(input.buffer, placements);
@@ -295,11 +297,16 @@ class Search {
         while (from > 0 && input.bytesOver(boxes[from - 1][index]) == input.bytesOver(box)) --from;
         bool stays = from == 0 && input.bytesOver(box) * 2 <= static_cast<double>(machine_.l2Bytes);
         cycles += fetchCycles(input, box) * (stays ? 1 / rounds : runs);
+        streamed += input.bytesOver(box);
       }
     }
-    auto missesAbove = [&](double capacity) { return std::clamp(resident / capacity - 1, 0.0, 1.0); };
-    return cycles + passed * missesAbove(0.6 * static_cast<double>(machine_.l1Bytes)) / kNearBandwidth +
-           (passed + reread / 2) * missesAbove(0.52 * static_cast<double>(machine_.l2Bytes)) / kFarBandwidth;
+    auto missing = [](double bytes, double capacity) { return std::clamp(bytes / capacity - 1, 0.0, 1.0); };
+    // What streams in and out takes its room in the first-level cache too, and so does the next tile's.
+    return cycles +
+           passed * missing(resident + 2 * streamed, 0.85 * static_cast<double>(machine_.l1Bytes)) /
+               kNearBandwidth +
+           (passed + reread / 2) * missing(resident, 0.52 * static_cast<double>(machine_.l2Bytes)) /
+               kFarBandwidth;
   }
 
   /// How often the register tiles of a box go through an input.

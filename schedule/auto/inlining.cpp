@@ -1,6 +1,6 @@
 // inlineStages, declared in planner.h.
 
-#include <algorithm>
+#include <llvm/ADT/STLExtras.h>
 
 #include "tirc/schedule/auto/planner.h"
 #include "tirc/schedule/primitives/inline.h"
@@ -11,10 +11,6 @@ namespace {
 /// A body beyond this many instructions gains nothing from growing, and compiles more slowly.
 constexpr double kMostOperations = 160;
 
-bool has(const std::vector<Buffer>& buffers, const Buffer& buffer) {
-  return std::find(buffers.begin(), buffers.end(), buffer) != buffers.end();
-}
-
 /// Whether the padding's conditions stay the same across a vector of the consumer's, so that loops can be cut
 /// at them.
 bool padsOnlyOuterAxes(const Stage& padding) {
@@ -22,7 +18,21 @@ bool padsOnlyOuterAxes(const Stage& padding) {
   return axis && !padding.axes[*axis].isInValues;
 }
 
-std::optional<std::string> reasonToInline(const Stage& producer, const std::vector<const Stage*>& consumers) {
+/// Whether the consumer reads only neighbouring rows, which it computes together.
+bool sharesRows(const Stage& producer, const Stage& consumer) {
+  std::optional<size_t> rows = consumer.stencilAxis();
+  return rows && !producer.hasConditions && llvm::all_of(consumer.inputs, [&](const Operand& input) {
+           auto isAlongRows = [&](const Dimension& dimension) {
+             return dimension.spread == 0 || (dimension.terms.size() == 1 && dimension.terms[0].axis == rows);
+           };
+           return input.buffer != producer.output().buffer ||
+                  (input.accesses > 1 && llvm::all_of(input.dimensions, isAlongRows) &&
+                   producer.operations * input.accesses <= kMostOperations / 4);
+         });
+}
+
+std::optional<std::string> reasonToInline(const Stage& producer, const std::vector<const Stage*>& consumers,
+                                          const Machine& machine) {
   const Operand& result = producer.output();
   double reads = 0;
   bool feedsReduction = false;
@@ -41,11 +51,18 @@ std::optional<std::string> reasonToInline(const Stage& producer, const std::vect
   double reuse = reads / pointsIn(producer.wholeBox());
   if (producer.hasConditions && feedsReduction) {
     constexpr double kSmallWindow = 9;
-    if (reuse > kSmallWindow || producer.operations > 0 || !padsOnlyOuterAxes(producer)) return std::nullopt;
-    return "its conditions cut only outer loops, and a padded copy would cost as much as the window itself";
+    constexpr double kStridedWindow = 4;
+    // Conditions that cut vectors cost masks, and more versions of the code.
+    double mostReuse = padsOnlyOuterAxes(producer) ? kSmallWindow
+                       : machine.hasCheapMasks     ? kStridedWindow
+                                                   : 0;
+    if (reuse > mostReuse || producer.operations > 0) return std::nullopt;
+    return "a padded copy would cost as much as the window itself";
   }
   if (reuse <= 1) return "each of its values is used once";
   if (producer.operations == 0 && !producer.hasConditions && !isTurned) return "it only moves values";
+  if (consumers.size() == 1 && sharesRows(producer, *consumers[0]))
+    return "neighbouring rows of its reader share its values in registers";
   if (producer.inputs.empty() && producer.operations <= 2) return "it is cheaper to compute than to load";
   return std::nullopt;
 }
@@ -61,12 +78,12 @@ void inlineStages(Planner& planner) {
     std::vector<size_t> readers;
     std::vector<const Stage*> consumers;
     for (size_t later = index + 1; later < nests.size(); ++later) {
-      if (!has(nests[later].reads, result)) continue;
+      if (!llvm::is_contained(nests[later].reads, result)) continue;
       readers.push_back(later);
       if (nests[later].stage) consumers.push_back(&*nests[later].stage);
     }
     if (!planner.isScratch(result) || consumers.empty() || consumers.size() != readers.size()) continue;
-    std::optional<std::string> reason = reasonToInline(*producer, consumers);
+    std::optional<std::string> reason = reasonToInline(*producer, consumers, planner.machine);
     if (!reason || !planner.attempt([&] { planner.schedule.run(ComputeInline{BlockRef(producer->block)}); }))
       continue;
     planner.explain(fmt::format("`{}` is inlined: {}", producer->name, *reason));

@@ -1,6 +1,11 @@
 #include "tirc/schedule/auto/register_tile.h"
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
+
 #include <cmath>
 
 #include "tirc/ir/build.h"
@@ -15,6 +20,9 @@ constexpr double kIssueWidth = 4.5;
 constexpr double kTileOverhead = 12;
 constexpr double kLaneCombination = 5;
 constexpr double kTransposition = 3;
+/// A reduction of at most this many terms is bound by memory, at about so many bytes a cycle.
+constexpr double kFewTerms = 12;
+constexpr double kStreamBandwidth = 16;
 /// Rows that are this far apart compete for cache sets and defeat the prefetcher.
 constexpr int64_t kFarBytes = 1024;
 
@@ -23,17 +31,18 @@ double stepCycles(const RegisterTile& tile, double vectors, const std::vector<in
   double accumulators = vectors;
   for (int64_t count : rows) accumulators *= static_cast<double>(count);
   double loads = 0;
+  double work = accumulators * tile.operations;
   for (const RegisterTile::Stream& stream : tile.streams) {
-    double count = stream.loads * (stream.hasVectors ? vectors : 1);
+    double count = stream.hasVectors ? vectors : 1;
     for (size_t i = 0; i < rows.size(); ++i)
       count *= stream.movesWithRows[i] ? static_cast<double>(rows[i]) : 1;
-    loads += count;
+    loads += count * stream.loads;
+    work += count * stream.shuffles;
   }
-  double work = accumulators * tile.operations;
   // Bounds that are nearly met together are not met in practice, so each also adds a little.
-  double bound = std::max({work / machine.fmaPorts, loads / machine.loadPorts, machine.fmaLatency * 1.0,
-                           (work + loads + 1) / kIssueWidth});
-  return bound + 0.03 * loads + 0.03 * machine.fmaLatency;
+  double bound = std::max({work / machine.fmaPorts, loads / machine.loadPorts,
+                           tile.isUnrolled ? 0.0 : machine.fmaLatency, (work + loads + 1) / kIssueWidth});
+  return bound + 0.03 * loads + (tile.isUnrolled ? 0 : 0.03 * machine.fmaLatency);
 }
 
 class Search {
@@ -167,6 +176,38 @@ class Search {
     return stride;
   }
 
+  bool slidesAlong(const Operand& input, size_t axis) const {
+    return llvm::any_of(llvm::seq(whole_.size()),
+                        [&](size_t reduced) { return isReduced(reduced) && slideOf(input, axis, reduced); });
+  }
+
+  double terms() const { return pointsIn(whole_) / stage_.output().elementsOver(whole_); }
+  bool isShort() const { return terms() <= kFewTerms; }
+
+  static double instructionsInStep(const RegisterTile& tile) {
+    double instructions = tile.operations * static_cast<double>(tile.vectors);
+    for (const RegisterTile::Rows& rows : tile.rows) instructions *= static_cast<double>(rows.count);
+    return instructions;
+  }
+
+  bool unrollsWhole(const RegisterTile& tile) const {
+    auto staysRolled = [&](size_t axis) {
+      return isReduced(axis) &&
+             (axis == tile.vectorAxis || stage_.axes[axis].isSymbolic ||
+              (axis != tile.windowAxis && !tile.rows.empty() && slides(tile.rows[0].axis, axis)));
+    };
+    return instructionsInStep(tile) * terms() <= kMostUnrolled &&
+           llvm::none_of(llvm::seq(whole_.size()), staysRolled);
+  }
+
+  /// Whether the rows that a tile reduces along fit the first-level cache together.
+  bool rowsStayNear(const RegisterTile& tile) const {
+    double rows = 0;
+    for (const RegisterTile::Rows& unrolled : tile.rows) rows += static_cast<double>(unrolled.count);
+    return rows * terms() * static_cast<double>(stage_.narrowestBytes) <=
+           0.75 * static_cast<double>(machine_.l1Bytes);
+  }
+
   RegisterTile::Stream streamOf(size_t index, const RegisterTile& tile) const {
     const Operand& input = stage_.inputs[index];
     const Motion& motion = input.motions[tile.vectorAxis];
@@ -186,8 +227,12 @@ class Search {
       bool isScattered = !isReduced(tile.vectorAxis) && reuseOf(input) >= 2 &&
                          input.bytesOver(whole_) > static_cast<double>(machine_.l1Bytes);
       stream.loads = !isScattered ? 1 : reductionStride(input) >= kFarBytes ? 8 : 2;
+      if (isReduced(tile.vectorAxis) && reuseOf(input) >= 8 && !rowsStayNear(tile)) stream.loads = 2.5;
     } else {
       stream.loads = std::min(2.0 * static_cast<double>(std::abs(motion.stride)) + 1, 3 * lanes);
+      stream.shuffles = stream.loads / 4;
+      // Neighbouring taps are shuffled out of the same loads.
+      if (tile.isUnrolled && motion.stride <= 4 && slidesAlong(input, tile.vectorAxis)) stream.loads /= 2;
     }
     stream.loads *= input.accesses;
     if (std::optional<double> slide =
@@ -254,6 +299,7 @@ class Search {
                  input.bytesOver(whole_) > static_cast<double>(machine_.l2Bytes) &&
                  whole_[tile.vectorAxis] > 2 * tile.width()) {
         tile.reductionBlock = kStreams;
+        tile.vectors = std::min<int64_t>(tile.vectors, 2);
       }
     }
     if (tile.reductionBlock >= whole_[longest]) tile.reductionBlock = 0;
@@ -261,6 +307,7 @@ class Search {
 
   void consider(RegisterTile tile) {
     if (registersFor(tile) > machine_.vectorRegisters) return;
+    tile.isUnrolled = unrollsWhole(tile);
     for (size_t i = 0; i < stage_.inputs.size(); ++i) tile.streams.push_back(streamOf(i, tile));
     double cycles = cyclesFor(stage_, tile, whole_, machine_) + copyCycles(tile);
     // A transposed tile sweeps its rows once for each panel, which hurts when they come from far away.
@@ -272,6 +319,11 @@ class Search {
     if (tile.isTransposed && tile.dotTerms == 1) {
       cycles *= std::any_of(stage_.inputs.begin(), stage_.inputs.end(), isFarRows) ? 1.12 : 1.04;
     }
+    // A tile that takes whole periods of each input finds them at constant offsets, and decodes each once.
+    for (const Operand& input : stage_.inputs) {
+      int64_t period = input.motions[tile.vectorAxis].period;
+      if (period > 0 && period <= 4 * tile.lanes && tile.width() % period != 0) cycles *= 1.2;
+    }
     // Each tail is more code to compile, so an even fit wins a near tie.
     if (whole_[tile.vectorAxis] % tile.width() != 0 || stage_.axes[tile.vectorAxis].isSymbolic) {
       cycles *=
@@ -280,10 +332,18 @@ class Search {
     for (const RegisterTile::Rows& rows : tile.rows)
       cycles *= whole_[rows.axis] % rows.count != 0 ? 1.003 : 1;
     cycles *= 1 + 0.001 * static_cast<double>(registersFor(tile));
+    // With none to spare, the register allocator often spills one.
+    if (registersFor(tile) == machine_.vectorRegisters) cycles *= 1.03;
+    // A short reduction waits on memory, which is fastest read in order, and each border repeats its code.
+    if (isShort()) {
+      for (const Operand& input : stage_.inputs) cycles += input.bytesOver(whole_) / kStreamBandwidth;
+      cycles *= 1 + 0.004 * (tile.isUnrolled ? instructionsInStep(tile) * terms() : 1.5 * kMostUnrolled);
+    }
     if (!ranking_.couldKeep(cycles)) return;
     chooseReductionBlock(tile);
     std::vector<int64_t> family{static_cast<int64_t>(tile.vectorAxis), tile.vectors, tile.dotTerms,
-                                tile.windowAxis ? 1 : 0};
+                                tile.windowAxis ? 1 : 0,
+                                tile.rows.empty() ? 0 : int64_t{llvm::Log2_64(tile.rows[0].count)}};
     for (const Feed& feed : tile.feeds) family.push_back(feed.isPacked ? 1 : 0);
     ranking_.add(cycles, std::move(family), std::move(tile));
   }
@@ -349,7 +409,7 @@ class Search {
   const std::vector<bool>& isConstant_;
   const Machine& machine_;
   Box whole_;
-  Ranking<RegisterTile> ranking_{24, 2};
+  Ranking<RegisterTile> ranking_{24, 1};
 };
 
 /// The cycles of all tiles, summed over the full and the last, partial size of each row axis that `rows`
@@ -375,7 +435,7 @@ std::optional<double> slideOf(const Operand& input, size_t rows, size_t reduced)
     auto scaleOf = [&](size_t axis) {
       auto term = std::find_if(dimension.terms.begin(), dimension.terms.end(),
                                [&](auto& t) { return t.axis == axis; });
-      return term == dimension.terms.end() ? 0 : term->scale;
+      return term == dimension.terms.end() || dimension.isIrregular ? 0 : term->scale;
     };
     if (scaleOf(rows) != 0 && scaleOf(reduced) != 0) return scaleOf(rows) / scaleOf(reduced);
   }

@@ -18,6 +18,9 @@ struct Feed {
   DType widened;
 };
 
+/// Short reductions, such as a window's, are unrolled while the code stays within this many instructions.
+inline constexpr double kMostUnrolled = 112;
+
 struct RegisterTile {
   struct Rows {
     size_t axis;
@@ -49,9 +52,13 @@ struct RegisterTile {
     bool hasVectors = false;
     std::vector<bool> movesWithRows;
     double loads = 1;
+    /// These take the ports of the arithmetic.
+    double shuffles = 0;
   };
   std::vector<Stream> streams;
   double operations = 1;
+  /// Whether the whole reduction is straight-line code, so that one tile overlaps the next.
+  bool isUnrolled = false;
 
   int64_t width() const { return lanes * vectors; }
   /// The multiple in which an axis is best taken.

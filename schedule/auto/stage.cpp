@@ -1,26 +1,19 @@
 #include "tirc/schedule/auto/stage.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
 
 #include "tirc/ir/analysis/access.h"
+#include "tirc/ir/analysis/cost.h"
 #include "tirc/ir/analysis/reduction.h"
 #include "tirc/ir/build.h"
 
 namespace tirc::autos {
 namespace {
-
-/// Rough counts of vector instructions.
-double costOf(const Expr& call) {
-  Op op = call.op();
-  if (op == Op::Sqrt || op == Op::Rsqrt || (op == Op::Div && call.type().isFloat())) return 6;
-  if (op >= Op::Div && op <= Op::FloorMod) return call[1].constant() ? 2 : 30;
-  if (op == Op::Exp || op == Op::Exp2) return 14;
-  if (op > Op::Exp2 && op < Op::CopySign) return op == Op::Pow ? 60 : 24;
-  return op == Op::Reinterpret || op == Op::IfThenElse ? 0 : 1;
-}
 
 Expr withoutCasts(Expr expr) {
   while (expr.op() == Op::Cast) expr = Expr(expr[0]);
@@ -92,7 +85,7 @@ class Summarizer {
     if (expr.op() != Op::None && (expr.type().isFloat() || readsMemory(expr))) {
       bool fuses = expr.op() == Op::Add && expr.type().isFloat() &&
                    (expr[0].op() == Op::Mul || expr[1].op() == Op::Mul);
-      stage_.operations += fuses ? 0 : costOf(expr);
+      stage_.operations += fuses ? 0 : instructionsFor(expr);
       if (!expr.type().isBool()) noteType(expr.type());
     }
     for (const Expr& operand : expr.operands()) addValue(operand);
@@ -116,7 +109,8 @@ class Summarizer {
         if (!uses(term.factor, stage_.axes[other].iterator)) continue;
         operand.motions[other].isUsed = true;
         operand.motions[other].isRegular = false;
-        dimension.isWhole = true;
+        dimension.isIrregular = true;
+        dimension.terms.push_back({other, 1});
       }
       return;
     }
@@ -222,20 +216,34 @@ std::optional<Stage> stageOf(const Function& function, Stmt stmt) {
 }  // namespace
 
 std::optional<size_t> Dimension::bareAxis() const {
-  return terms.size() == 1 && terms[0].scale == 1 && spread == 0 && !isWhole ? std::optional(terms[0].axis)
-                                                                             : std::nullopt;
+  return terms.size() == 1 && terms[0].scale == 1 && spread == 0 && !isIrregular
+             ? std::optional(terms[0].axis)
+             : std::nullopt;
 }
 
 int64_t Dimension::sizeOver(const Box& box) const {
   double size = 1.0 + static_cast<double>(spread);
-  for (const Term& term : terms) size += std::floor(term.scale * static_cast<double>(box[term.axis] - 1));
-  return isWhole ? extent : static_cast<int64_t>(std::min(size, static_cast<double>(extent)));
+  for (const Term& term : terms) {
+    auto steps = static_cast<double>(box[term.axis]);
+    size = isIrregular ? size * steps : size + std::floor(term.scale * (steps - 1));
+  }
+  return static_cast<int64_t>(std::min(size, static_cast<double>(extent)));
 }
 
 double Operand::elementsOver(const Box& box) const {
   double elements = 1;
   for (const Dimension& dimension : dimensions) elements *= static_cast<double>(dimension.sizeOver(box));
   return elements;
+}
+
+double Operand::runOver(const Box& box) const {
+  double run = 1;
+  for (const Dimension& dimension : llvm::reverse(dimensions)) {
+    if (dimension.isIrregular) break;
+    run *= static_cast<double>(dimension.sizeOver(box));
+    if (dimension.sizeOver(box) != dimension.extent) break;
+  }
+  return run;
 }
 
 bool Stage::isReduction() const {
@@ -259,6 +267,21 @@ std::optional<size_t> Stage::outputAxis() const {
   }
   return std::nullopt;
 }
+
+std::optional<size_t> Stage::stencilAxis() const {
+  if (isReduction() || hasConditions) return std::nullopt;
+  for (const Operand& input : inputs) {
+    for (const Dimension& dimension : llvm::reverse(input.dimensions)) {
+      if (dimension.spread == 0 || dimension.spread > kWidestStencil || dimension.terms.size() != 1) continue;
+      size_t axis = dimension.terms[0].axis;
+      if (dimension.terms[0].scale <= static_cast<double>(dimension.spread) && axis != outputAxis())
+        return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+int64_t Stage::stencilRows() const { return operations <= 32 ? 8 : 4; }
 
 double pointsIn(const Box& box) { return std::accumulate(box.begin(), box.end(), 1.0, std::multiplies<>()); }
 

@@ -17,6 +17,9 @@ using Box = std::vector<int64_t>;
 /// What planning takes a symbolic extent to be.
 inline constexpr int64_t kAssumedExtent = 1024;
 
+/// The rows of a stencil that spans more than this would not stay in registers.
+inline constexpr int64_t kWidestStencil = 4;
+
 struct Axis {
   Var iterator;
   NodeId loop = 0;
@@ -49,7 +52,8 @@ struct Dimension {
   std::vector<Term> terms;
   /// How far apart the constant offsets of the accesses that were merged into this one are.
   int64_t spread = 0;
-  bool isWhole = false;
+  /// Whether it is no sum of axes, as in a gather. Its terms are then the axes that it uses.
+  bool isIrregular = false;
   int64_t extent = 1;
 
   /// The axis, if the index is nothing else.
@@ -66,6 +70,8 @@ struct Operand {
 
   int64_t elementBytes() const { return buffer->type.bytes(); }
   double elementsOver(const Box& box) const;
+  /// How many of those elements are adjacent in memory at a time.
+  double runOver(const Box& box) const;
   double bytesOver(const Box& box) const { return elementsOver(box) * static_cast<double>(elementBytes()); }
 };
 
@@ -94,6 +100,10 @@ struct Stage {
   bool reads(const Buffer& buffer) const;
   /// The axis along which the output is contiguous.
   std::optional<size_t> outputAxis() const;
+  /// Of a stage with no reduction: an outer axis whose neighbouring values read the same elements.
+  std::optional<size_t> stencilAxis() const;
+  /// How many values of that axis are worth computing together, so that they share their loads.
+  int64_t stencilRows() const;
 };
 
 double pointsIn(const Box& box);
