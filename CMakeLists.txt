@@ -6,7 +6,7 @@ project(tirc VERSION 0.1.0 DESCRIPTION "A tensor-IR schedule compiler" LANGUAGES
 
 option(TIRC_WERROR "Treat compiler warnings as errors" OFF)
 option(TIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(TIRC_PYTHON "Build the Python package" ${SKBUILD})
+option(TIRC_PYTHON "Build the Python package" OFF)
 
 # With paths relative to the checkout, every copy of it shares one cache.
 if(CMAKE_CXX_COMPILER_LAUNCHER STREQUAL ccache)
