@@ -5,6 +5,7 @@
 
 #include "tirc/compiler/io/files.h"
 #include "tirc/compiler/parameters.h"
+#include "tirc/compiler/tune/database.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/auto/auto_schedule.h"
 #include "tirc/schedule/trace/writer.h"
@@ -20,6 +21,28 @@ Module readModule(const Source& source, const ProgramOptions& options) {
 
 size_t positionOf(const Module& module, std::string_view name) {
   return &module.select(name) - module.functions.data();
+}
+
+/// Returns whether a record has scheduled the function. What stops one is a note, since `auto` is still
+/// right.
+bool applyRecord(Schedule& schedule, const TuningRecord* record, const ProgramOptions& options) {
+  const auto note = [&](const std::string& why) {
+    if (options.replay.print)
+      options.replay.print(fmt::format("note: `{}` is not tuned: {}", schedule.function().name, why));
+  };
+  if (record == nullptr)
+    note(options.database + " has no record for this kernel, target, thread count and constants");
+  if (record == nullptr || record->choices.empty()) return false;
+  try {
+    Schedule tuned = schedule;
+    record->applyTo(tuned);
+    schedule = std::move(tuned);
+  } catch (const Error& refusal) {
+    note(fmt::format("its record in {} no longer applies: {}", options.database, refusal.what()));
+    return false;
+  }
+  if (options.explain) options.explain(fmt::format("the plan is the tuned one in {}", options.database));
+  return true;
 }
 
 }  // namespace
@@ -86,10 +109,18 @@ Program::Program(Module module, const ProgramOptions& options)
 
 void Program::autoScheduleChosen() {
   const std::vector<size_t> functions = chosen();
+  const bool hasDatabase = !options_.database.empty();
+  const std::vector<TuningRecord> records =
+      hasDatabase ? readRecords(options_.database) : std::vector<TuningRecord>{};
   for (const size_t function : functions) {
     if (isScheduled(original(function))) continue;
     if (functions.size() > 1) schedule_.workOn(original(function).name);
-    autoSchedule(schedule_, options_.target.resolve().machine, {constants(function), options_.explain});
+    const Target target = options_.target.resolve();
+    if (hasDatabase) {
+      const TuningKey key = TuningKey::of(original(function), target, constants(function));
+      if (applyRecord(schedule_, findRecord(records, key), options_)) continue;
+    }
+    autoSchedule(schedule_, target.machine, {constants(function), options_.explain});
   }
 }
 

@@ -128,4 +128,11 @@ void writeFile(const std::string& path, std::string bytes) {
   files.commit();
 }
 
+void requireWritable(const std::string& path) {
+  if (fs::is_directory(path)) requireWritten(std::make_error_code(std::errc::is_a_directory), path);
+  if (path.empty() || isStream(path)) return;
+  const llvm::StringRef directory = llvm::sys::path::parent_path(path);
+  requireWritten(fs::access(directory.empty() ? "." : directory, fs::AccessMode::Write), path);
+}
+
 }  // namespace tirc

@@ -34,5 +34,7 @@ class OutputFiles {
 };
 
 void writeFile(const std::string& path, std::string bytes);
+/// For long work: refuses now a path that `writeFile` would refuse for its directory.
+void requireWritable(const std::string& path);
 
 }  // namespace tirc

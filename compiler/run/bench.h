@@ -31,4 +31,14 @@ struct Timing {
 /// Calls the kernel for about `seconds`, after a warm-up.
 Timing measure(const Executable& executable, const Arguments& arguments, double seconds = 0.5);
 
+/// The microseconds of a call in each of the turns that two kernels took.
+struct Race {
+  std::vector<double> first;
+  std::vector<double> second;
+};
+
+/// Times two native kernels by turns on the same arrays, so that both meet the same disturbances.
+Race race(const Executable& first, const Executable& second, const Arguments& arguments,
+          Callback<bool(const Race&)> isEnough);
+
 }  // namespace tirc

@@ -109,6 +109,7 @@ void runInChildren(size_t count, const ChildLimits& limits, Callback<std::string
   const size_t parallel = llvm::hardware_concurrency(limits.parallel).compute_thread_count();
   std::list<Child> running;
   for (size_t next = 0; next < count || !running.empty();) {
+    if (limits.interrupt != nullptr && *limits.interrupt) return;
     while (next < count && running.size() < parallel) running.emplace_back(next++, job);
     std::vector<pollfd> watched;
     for (const Child& child : running) {

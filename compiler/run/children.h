@@ -2,6 +2,7 @@
 
 // Runs jobs in child processes, so that one that crashes or hangs takes nothing else with it.
 
+#include <atomic>
 #include <string>
 
 #include "tirc/ir/traverse.h"
@@ -22,6 +23,8 @@ struct ChildLimits {
   /// 0 is one for each processor.
   int parallel = 0;
   double seconds = 60;
+  /// Once it is set, the jobs that are left are ended or never started, and are not reported.
+  const std::atomic<bool>* interrupt = nullptr;
 };
 
 /// Calls `job` with each number below `count` in a fork of this process, and `done` here as each one ends.

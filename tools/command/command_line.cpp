@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "request.h"
-#include "tirc/ir/diagnostic.h"
+#include "tirc/compiler/pipeline.h"
 
 namespace tirc::command {
 namespace {
@@ -40,7 +40,7 @@ class Command {
   Command& targets() {
     option("--target", &Request::target, "NAME", "host (the default), or a name from `tirc targets`");
     option("--threads", &Request::threads, "N", "Threads to plan for and run on (default: OpenMP's)")
-        ->check(CLI::Range(1, 1024));
+        ->check(CLI::Range(1, kMaxThreads));
     return *this;
   }
 
@@ -49,9 +49,14 @@ class Command {
            "A trace or script, auto or none (default: the file's own, or else auto)");
     option("-e,--expression", &Request::expressions, "TEXT",
            "Schedule steps such as 'sch.parallel(sch.get_loops(\"C\")[0])'");
+    option("--db", &Request::database, "FILE", "A tuning database, whose plans take the place of auto's");
+    return takesConstants().readsRecords().targets();
+  }
+
+  Command& takesConstants() {
     option("--const", &Request::constants, "PARAM", "A constant operand, which may be repacked ahead of time")
         ->delimiter(',');
-    return readsRecords().targets();
+    return *this;
   }
 
   Command& readsRecords() {
@@ -161,6 +166,19 @@ void declareRunning(CLI::App& app, Request& request) {
   bench.readsKernel().schedules().takesArrays().writes().flag("--json", &Request::asJson, "Print JSON");
   bench.option("--seconds", &Request::seconds, "S", "How long to measure (default: 0.5)")
       ->check(CLI::Range(0.001, 3600.0));
+
+  Command tune(
+      app, request, "tune", tuneCommand, "Measure the auto-scheduler's runners-up, and keep the fastest",
+      {"tune matmul.tir --budget 30s --db tuned.jsonl", "tune softmax.tir --arg n=512 --trace best.json"});
+  tune.readsKernel().takesConstants().targets().takesScalars().flag("--json", &Request::asJson,
+                                                                    "Print the record");
+  tune.option("--budget", &Request::budget, "TIME",
+              "How long to search, such as 30s (the default), 5m or 1h");
+  tune.option("--db", &Request::database, "FILE", "Append the result to this database, for `-s auto --db`");
+  tune.option("--trace", &Request::trace, "FILE",
+              "Save the best trace: as Python if FILE ends in .py, else as JSON");
+  tune.option("--timeout", &Request::timeout, "S", "The most seconds for one candidate (default: 60)")
+      ->check(CLI::Range(0.001, 1e6));
 
   Command check(app, request, "check", checkCommand,
                 "Schedule, lower, compile and verify files, with the expectations in their comments",

@@ -12,6 +12,7 @@
 #include "tirc/compiler/layout_conversion.h"
 #include "tirc/compiler/run/bench.h"
 #include "tirc/compiler/run/seeded.h"
+#include "tirc/compiler/tune/tune.h"
 #include "tirc/compiler/verify.h"
 #include "tirc/schedule/registry.h"
 
@@ -59,7 +60,8 @@ ProgramOptions programOptions(const Request& request) {
   ProgramOptions options{.defines = assignments(request.defines, "-D"),
                          .function = request.function,
                          .target = {request.target, request.threads},
-                         .constants = request.constants};
+                         .constants = request.constants,
+                         .database = request.database};
   if (!request.dialect.empty()) options.dialect = parseDialect(request.dialect);
   if (!request.expressions.empty())
     options.scripts = {textSource("<-e>", fmt::to_string(fmt::join(request.expressions, "\n")))};
@@ -78,6 +80,8 @@ Source readKernel(const Request& request) {
   for (const std::string& path : {request.output, request.trace}) {
     if (isSameFile(path, request.kernel))
       throw error("would-lose-text", "the result would overwrite the kernel's own file, {}", path);
+    if (!path.empty() && (path == request.database || isSameFile(path, request.database)))
+      throw error("would-lose-text", "the result would overwrite the tuning database, {}", path);
   }
   return readSource(request.kernel);
 }
@@ -202,6 +206,31 @@ ExitStatus benchCommand(const Request& request) {
           timing.medianMicroseconds, timing.leastMicroseconds, timing.spread * 100, timing.calls, threads,
           compileMilliseconds) +
           '\n');
+}
+
+ExitStatus tuneCommand(const Request& request) {
+  TuneOptions options{.timeLimit = request.timeout, .scalars = assignments(request.scalars, "--arg")};
+  try {
+    options.seconds = parseSeconds(request.budget);
+  } catch (const Error& refusal) {
+    throw UsageError(fmt::format("--budget: {}", refusal.what()));
+  }
+  ProgramOptions plain = programOptions(request);
+  plain.schedule = ScheduleChoice::None;
+  const Program program(readKernel(request), plain);
+  requireWritable(request.trace);
+  if (!request.database.empty()) options.earlier = openDatabase(request.database);
+  options.progress = [&](const TuneProgress& progress) { showTuneProgress(progress, options.seconds); };
+  options.interrupt = &catchInterrupts();
+  const TuningRecord record = tune(program, options);
+  options.progress({});
+
+  if (!request.database.empty()) appendRecord(request.database, record);
+  if (!request.trace.empty())
+    writeFile(request.trace, printTunedTrace(program, record, extensionOf(request.trace) == ".py"));
+  if (request.database.empty() && request.trace.empty() && !request.asJson && !record.choices.empty())
+    say("note: `--db FILE` or `--trace FILE` keeps the result");
+  return deliver(request, request.asJson ? record.toJson() + '\n' : record.summary());
 }
 
 ExitStatus checkCommand(const Request& request) {

@@ -28,6 +28,8 @@ struct Request {
   std::string schedule;
   std::vector<std::string> expressions;
   std::vector<std::string> constants;
+  std::string database;
+  std::string budget = "30s";
   std::string trace;
   std::string traceFormat = "tirc";
   int64_t upto = -1;
@@ -77,6 +79,7 @@ ExitStatus buildCommand(const Request& request);
 ExitStatus runCommand(const Request& request);
 ExitStatus verifyCommand(const Request& request);
 ExitStatus benchCommand(const Request& request);
+ExitStatus tuneCommand(const Request& request);
 ExitStatus checkCommand(const Request& request);
 ExitStatus explainCommand(const Request& request);
 ExitStatus layoutCommand(const Request& request);

@@ -52,5 +52,6 @@ void bindModules(nb::module_& scope);
 void bindSchedule(nb::module_& scope);
 void bindKernel(nb::module_& scope);
 void bindLayouts(nb::module_& scope);
+void bindTuning(nb::module_& scope);
 
 }  // namespace tirc::binding

@@ -150,4 +150,5 @@ NB_MODULE(_native, scope) {  // NOLINT(performance-unnecessary-value-param)
   bindSchedule(scope);
   bindKernel(scope);
   bindLayouts(scope);
+  bindTuning(scope);
 }

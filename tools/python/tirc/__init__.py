@@ -32,6 +32,7 @@ from ._native import (
 from ._native import version as __version__
 from ._schedule import Schedule, Trace
 from ._sources import TensorIntrin, parse
+from ._tune import Tuning, tune
 
 SBlockRV = BlockRV
 
@@ -57,6 +58,7 @@ __all__ = [
     "ScheduleError",
     "TensorIntrin",
     "Trace",
+    "Tuning",
     "__version__",
     "auto_schedule",
     "compile",
@@ -64,4 +66,5 @@ __all__ = [
     "relayout",
     "structural_equal",
     "targets",
+    "tune",
 ]
