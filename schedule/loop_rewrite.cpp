@@ -9,7 +9,7 @@ namespace tirc {
 namespace {
 
 // These bound the recursion and the work of everything that later walks the program.
-constexpr size_t kMaxDepth = 400;
+constexpr size_t kMaxFactors = 400;
 constexpr size_t kMaxBindingNodes = 2000;
 constexpr size_t kMaxKeptNodes = 200;
 
@@ -23,14 +23,12 @@ class BindingSimplifier {
     return facts.with(loop.var, {loop.min, intImm(2, loop.var.type())});
   }
 
-  Stmt simplify(const Stmt& stmt, const Facts& facts, size_t depth) const {
-    if (depth > kMaxDepth)
-      throw error("too-large", "this step would nest more than {} statements", kMaxDepth);
+  Stmt simplify(const Stmt& stmt, const Facts& facts) const {
     if (const auto* loop = stmt.as<For>()) {
       For copy = *loop;
       copy.min = simplify(loop->min, facts);
       copy.extent = simplify(loop->extent, facts);
-      copy.body = simplify(loop->body, inside(facts, copy), depth + 1);
+      copy.body = simplify(loop->body, inside(facts, copy));
       return copy;
     }
     if (const auto* block = stmt.as<Block>()) {
@@ -40,7 +38,7 @@ class BindingSimplifier {
       if (copy.predicate.is(1)) copy.predicate = {};
       return copy;
     }
-    return mapChildren(stmt, [&](const Stmt& child) { return simplify(child, facts, depth + 1); });
+    return mapChildren(stmt, [&](const Stmt& child) { return simplify(child, facts); });
   }
 
  private:
@@ -123,8 +121,8 @@ std::string derivedName(std::string_view base, std::string_view suffix) {
 }
 
 std::optional<size_t> inferredFactor(const std::vector<IntArg>& factors, std::string_view method) {
-  if (factors.empty() || factors.size() > kMaxDepth) {
-    throw error("bad-factors", "{} takes from 1 to {} factors, not {}", method, kMaxDepth, factors.size());
+  if (factors.empty() || factors.size() > kMaxFactors) {
+    throw error("bad-factors", "{} takes from 1 to {} factors, not {}", method, kMaxFactors, factors.size());
   }
   std::optional<size_t> inferred;
   for (size_t index = 0; index < factors.size(); ++index) {
@@ -147,7 +145,7 @@ Stmt simplifyBindings(const Function& function, const Path& path, const Stmt& ne
       }
     }
   }
-  return simplifier.simplify(nest, facts, path.size());
+  return simplifier.simplify(nest, facts);
 }
 
 }  // namespace tirc

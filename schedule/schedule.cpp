@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "tirc/schedule/arguments.h"
-#include "tirc/schedule/loop_legality.h"
 #include "tirc/schedule/primitives/queries.h"
 #include "tirc/schedule/primitives/storage.h"
+#include "tirc/schedule/step_checks.h"
 
 namespace tirc {
 namespace {
@@ -234,7 +234,7 @@ std::vector<Output> Schedule::applyAndRecord(std::unique_ptr<Step> step, size_t 
             .random = random_,
             .rehearsal = rehearsal_};
   std::vector<Output> outputs = step->apply(edit);
-  requireLoopKindsKept(functions_[function], edit, step->info().method);
+  checkStep(functions_[function], edit, step->info().method);
 
   functions_[function] = std::move(edit.function);
   layouts_[function] = std::move(edit.parameterLayouts);

@@ -114,8 +114,11 @@ bool flatten(const Stmt& stmt, VarMap<Expr>& bindings, std::vector<Store>& store
   };
   if (const Let* let = stmt.as<Let>()) {
     if (anyNode(let->value, [](const Expr& node) { return hasEffects(node.op()); })) return false;
-    bindings[let->var] = resolve(let->value);
-    return flatten(let->body, bindings, stores);
+    // A chain of bindings can double in size at each link.
+    constexpr uint32_t kMostNodes = 10'000;
+    Expr value = resolve(let->value);
+    bindings[let->var] = value;
+    return value.get()->size <= kMostNodes && flatten(let->body, bindings, stores);
   }
   if (const Seq* seq = stmt.as<Seq>()) {
     return llvm::all_of(seq->stmts, [&](const Stmt& part) { return flatten(part, bindings, stores); });

@@ -55,7 +55,10 @@ void SyntaxParser::failExpecting(std::string_view what) const {
 }
 
 void SyntaxParser::failNesting() const {
-  throw error("too-large", "the text nests more than {} levels deep", kMaxNesting).at({source_, token_.span});
+  // A bracket or an indented block takes two of the parser's levels.
+  throw error("too-large", "the text nests more than {} brackets and indented blocks, or {} operators",
+              kMaxNesting / 2, kMaxNesting)
+      .at({source_, token_.span});
 }
 
 SyntaxParser::Mark SyntaxParser::markAfter(const Node* first, uint32_t begin) {

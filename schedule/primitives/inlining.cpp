@@ -6,6 +6,12 @@
 #include "tirc/ir/text/printer.h"
 
 namespace tirc {
+namespace {
+
+/// Inlining a value that is used twice doubles it, so a short chain of blocks could exhaust memory.
+constexpr uint64_t kMaxInlinedNodes = 100'000;
+
+}  // namespace
 
 void requireNoInit(const Edit& edit, const Stmt& stmt, std::string_view help) {
   const Block& block = stmt.to<Block>();
@@ -39,6 +45,11 @@ Assignment assignmentOf(const Edit& edit, const Stmt& stmt) {
   Expr condition;
   while (!body.as<Store>()) {
     if (const auto* let = body.as<Let>()) {
+      if (let->value.get()->size > kMaxInlinedNodes) {
+        throw error("too-large", "without its bindings, block `{}` would have more than {} parts", block.name,
+                    kMaxInlinedNodes)
+            .at(edit.locate(stmt));
+      }
       body = substitute(let->body, {{let->var, let->value}});
     } else if (const auto* branch = body.as<If>(); branch && !branch->otherwise && !condition) {
       condition = branch->condition;
@@ -126,10 +137,17 @@ std::vector<Buffer> ownersOf(const Path& path, const Stmt& code) {
 }
 
 Stmt replaceLoads(const Stmt& stmt, const Buffer& buffer, Callback<Expr(const std::vector<Expr>&)> valueAt) {
+  uint64_t inlinedNodes = 0;
   auto replace = [&](const Expr& node) {
     const auto* read = node.as<Load>();
     if (!read || read->buffer != buffer) return node;
     Expr value = valueAt(read->indices());
+    inlinedNodes += value.get()->size;
+    if (inlinedNodes > kMaxInlinedNodes) {
+      throw error("too-large", "inlining `{}` would copy expressions of more than {} parts", buffer->name,
+                  kMaxInlinedNodes)
+          .help("leave this block as it is, or use `compute_at`");
+    }
     bool declares = anyNode(value, [](const Expr& inner) { return inner.op() == Op::Let; });
     return declares ? cloneFresh(Evaluate{value}).to<Evaluate>().value : value;
   };

@@ -209,7 +209,7 @@ std::vector<Range> boxAround(const Function& function, const Path& host, const B
   std::vector<Var> outside;
   for (const Stmt& stmt : llvm::drop_end(host)) llvm::append_range(outside, variablesDeclaredBy(stmt));
   std::vector<Var> inside;
-  walk(host.back(), [&](const Stmt& stmt) { llvm::append_range(inside, variablesDeclaredBy(stmt)); });
+  for (const Access& access : accesses) llvm::append_range(inside, variablesOf(access.nest.domain()));
   auto isKnown = [&](const Expr& bound) { return bound && !readsMemory(bound) && !usesAny(bound, inside); };
   auto rangeWithin = [&](const Bounds& bounds, const Expr& size) {
     Expr low = !isKnown(bounds.low) || facts.prove(le(bounds.low, 0)) ? intImm(0) : bounds.low;

@@ -1,13 +1,15 @@
 """`tirc check`: each kind of expectation both holds and fails."""
 
+import os
+import pty
 import xml.etree.ElementTree as xml
 from pathlib import Path
 
 import pytest
-from support import MATMUL, SCHEDULE, kernel, refused, tirc, write
+from support import MATMUL, SCHEDULE, TIRC, kernel, refused, run, tirc, write
 
 RACE = MATMUL + "def schedule(sch):\n    sch.parallel(sch.get_loops('C')[2])\n"
-CACHED = MATMUL + "def schedule(sch):\n    sch.cache_read('C', 'B', 'global')\n"
+CACHED = "# TARGET: x86-64-v2\n" + MATMUL + "def schedule(sch):\n    sch.cache_read('C', 'B', 'global')\n"
 LOSSY = CACHED + "    sch.unsafe_set_dtype('B_global', 0, 'float16')\n"
 ENDLESS = kernel('X: T.Buffer((1,), "uint32")', "while X[0] != T.uint32(1):\n    X[0] = X[0] * T.uint32(2)")
 RECURRENCE = kernel(
@@ -108,3 +110,13 @@ def test_reports_keep_text_as_text():
     case = xml.parse("out.xml").find("testsuite[@failures='1']/testcase")
     assert case.get("name") == name
     assert "]]></failure>" in case.find("failure").text
+
+
+def test_progress_is_shown_only_on_a_terminal():
+    write("k.tir", f"{MATMUL}# ---\n{MATMUL}")
+    assert run(TIRC, "check", "k.tir").stderr == ""
+    screen, terminal = pty.openpty()
+    run(TIRC, "check", "k.tir", stderr=terminal, env={"TERM": "xterm"})
+    assert b"of 2" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)

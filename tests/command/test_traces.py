@@ -1,6 +1,8 @@
 """Scripts, and traces in the forms of every TVM release."""
 
+import ast
 import json
+from pathlib import Path
 
 import pytest
 from support import MATMUL, SCALE, SCHEDULE, TIRC, refused, run, tirc, write
@@ -198,3 +200,14 @@ sch.parallel(sch.get_loops(sch.get_block("B", func_name="scale"))[0])
 def test_the_help_comes_from_the_declarations():
     assert "fuse(*loops, preserve_unit_iters=True)" in tirc("primitives")
     assert "one may be None" in tirc("primitives", "split")
+
+
+def test_names_and_strings_stay_text_in_a_python_trace():
+    name = "a\\\"'); import os #\n é"
+    write("k.tir", MATMUL.replace('"C"):', f"{name!r}):"))
+    printed = tirc(
+        "schedule", "k.tir", "-e", f"sch.annotate({name!r}, {name!r}, [{name!r}])", "--trace", "t.py"
+    )
+    nodes = ast.walk(ast.parse(Path("t.py").read_text()))
+    assert [node.value for node in nodes if isinstance(node, ast.Constant)].count(name) == 3
+    assert tirc("replay", "k.tir", "t.py") == printed

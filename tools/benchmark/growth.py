@@ -56,6 +56,15 @@ for stage in range(1, {size + 1}):
     return ["schedule", write(folder / "chain.tir", chain(size)), "-s", write(folder / "tile.py", script)]
 
 
+def stage_each(folder: Path, size: int) -> Command:
+    script = f"""
+for stage in range(1, {size + 1}):
+    i, j = sch.get_loops(f"B{{stage}}")
+    sch.compute_at(sch.cache_read(f"B{{stage}}", 0, "local"), i)
+"""
+    return ["schedule", write(folder / "chain.tir", chain(size)), "-s", write(folder / "stage.py", script)]
+
+
 def long_trace(folder: Path, size: int) -> Command:
     """Splits a loop and fuses it again, for `size` steps."""
     rows: list[list[object]] = [["GetBlock", [], ["B1", "main"], ["b"]], ["GetLoops", ["b"], [], ["i", "l0"]]]
@@ -89,6 +98,7 @@ JOBS = {
     "parse": Job("blocks: parse and print", 100, on_chain("fmt")),
     "inline": Job("blocks: inline nine in ten", 100, inline_each),
     "tile": Job("blocks: tile, parallelise and vectorize each", 100, tile_each),
+    "stage": Job("blocks: `cache_read` and `compute_at` for each", 100, stage_each),
     "auto": Job("blocks: auto-schedule", 100, on_chain("schedule")),
     "compile": Job("blocks: auto-schedule and compile", 100, on_chain("build", "-o", "{}/chain.o")),
     "trace": Job("steps: replay", 1000, long_trace),

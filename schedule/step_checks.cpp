@@ -1,4 +1,4 @@
-#include "tirc/schedule/loop_legality.h"
+#include "tirc/schedule/step_checks.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -53,8 +53,7 @@ std::vector<Buffer> newlyShared(const Change& change) {
 }
 
 /// The parallel and vectorized loops that a step has changed, or that write a newly shared buffer.
-std::vector<NodeId> affectedLoops(const Function& before, const Function& after) {
-  const Change change = changeBetween(before, after);
+std::vector<NodeId> affectedLoops(const Function& before, const Function& after, const Change& change) {
   const std::vector<Buffer> shared = newlyShared(change);
   auto isAffected = [&](const Stmt& loop) {
     Path old = findPath(before.body, loop.id());
@@ -76,14 +75,12 @@ std::vector<NodeId> affectedLoops(const Function& before, const Function& after)
   return loops;
 }
 
-}  // namespace
-
-void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_view method) {
+void requireLoopKindsKept(const Function& before, const Edit& edit, const Change& change,
+                          std::string_view method) {
   const Function& after = edit.function;
-  if (edit.keepsLoopKindsLegal || !after.body.summary().hasConcurrentLoop || before.body.same(after.body))
-    return;
+  if (edit.keepsLoopKindsLegal || !after.body.summary().hasConcurrentLoop) return;
   const Path& within = edit.reorderedWithin;
-  for (NodeId id : affectedLoops(before, after)) {
+  for (NodeId id : affectedLoops(before, after, change)) {
     Path path = findPath(after.body, id);
     if (path.size() < within.size() && within[path.size() - 1].id() == id) continue;
     std::optional<Conflict> conflict = findKindViolation(after, path);
@@ -98,6 +95,45 @@ void requireLoopKindsKept(const Function& before, const Edit& edit, std::string_
                               method, loop.var.name(), kind)),
         after);
   }
+}
+
+/// The levels of statements, and those of the tallest expression.
+struct Depth {
+  int statements = 0;
+  int expressions = 0;
+};
+
+Depth depthOf(std::span<const Stmt> stmts) {
+  Depth deepest;
+  auto measure = [&](const auto& self, const Stmt& stmt, int level) -> void {
+    deepest.statements = std::max(deepest.statements, level);
+    forEachOwnExpr(stmt, [&](const Expr& expr) {
+      deepest.expressions = std::max<int>(deepest.expressions, expr.get()->height);
+    });
+    forEachChild(stmt, [&](const Stmt& child) { self(self, child, level + 1); });
+  };
+  for (const Stmt& stmt : stmts) measure(measure, stmt, 1);
+  return deepest;
+}
+
+/// Everything that walks the program recurses, and the printed text must be readable again.
+void requireShallow(const Change& change) {
+  constexpr Depth kLimit{400, 900};
+  const Depth now = depthOf(change.after);
+  if (now.statements > kLimit.statements && now.statements > depthOf(change.before).statements)
+    throw error("too-large", "this step would nest more than {} statements", kLimit.statements);
+  if (now.expressions > kLimit.expressions && now.expressions > depthOf(change.before).expressions)
+    throw error("too-large", "this step would nest an expression more than {} levels deep",
+                kLimit.expressions);
+}
+
+}  // namespace
+
+void checkStep(const Function& before, const Edit& edit, std::string_view method) {
+  if (before.body.same(edit.function.body)) return;
+  const Change change = changeBetween(before, edit.function);
+  requireShallow(change);
+  requireLoopKindsKept(before, edit, change, method);
 }
 
 }  // namespace tirc
