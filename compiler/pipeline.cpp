@@ -176,7 +176,8 @@ void Program::forEachStep(const StepObserver& observe) const {
     observe(number, step, before, after);
     before = std::move(after);
   };
-  applySchedule(replayed, textSource("<trace>", printTrace(false)), {.afterStep = afterStep});
+  applySchedule(replayed, textSource("<trace>", printTrace(false)),
+                {.afterStep = afterStep, .dialect = module_.dialect});
 }
 
 std::string formatFile(const Source& source, const ProgramOptions& options, const std::string& destination) {

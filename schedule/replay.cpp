@@ -32,7 +32,7 @@ std::vector<Output> Progress::run(std::unique_ptr<Step> step, bool isSaved) {
     // The trace may hold a step of the schedule's own making after this one.
     auto recorded = schedule.trace().rbegin();
     while (&(*recorded)->step->info() != primitive) ++recorded;
-    options.afterStep(steps_, instructionToPython(**recorded));
+    options.afterStep(steps_, instructionToPython(**recorded, {options.dialect}));
   }
   return outputs;
 }

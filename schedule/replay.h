@@ -21,6 +21,8 @@ struct ReplayOptions {
   std::vector<std::pair<std::string, std::string>> defines;
   /// Called after each step with its number, from 1, and its Python form.
   std::function<void(size_t number, const std::string& step)> afterStep;
+  /// The release in whose spelling `afterStep` gets it.
+  Dialect dialect;
   /// Takes each line that a script prints. Without it they are dropped.
   std::function<void(const std::string& line)> print;
 };

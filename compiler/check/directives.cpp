@@ -24,7 +24,7 @@ class DirectiveReader {
   Directives read(const Source& source) {
     for (const StringRef line : llvm::split(source->text, '\n')) {
       StringRef comment = line.trim();
-      comment.consume_front("\xef\xbb\xbf");
+
       // Patterns may also follow code, which is where FileCheck looks for them too.
       if (const size_t pattern = comment.find("# CHECK-"); pattern != StringRef::npos)
         comment = comment.substr(pattern);

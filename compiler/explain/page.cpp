@@ -115,7 +115,7 @@ struct LogAxis {
 
 std::string rooflineChart(const Roofline& roofline) {
   std::string facts = fmt::format(
-      "<p class=\"soft\">{:.3g} operations on {} of parameters. The roofs are {:.3g} {} of 32-bit "
+      "<p class=\"soft\">{:.0f} operations on {} of parameters. The roofs are {:.3g} {} of 32-bit "
       "multiply-adds and {:.3g} {} of loads.</p>",
       roofline.operations, bytesText(static_cast<int64_t>(roofline.bytes)), roofline.peakOperations,
       roofline.operationsUnit, roofline.peakBytes, roofline.bytesUnit);

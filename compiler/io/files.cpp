@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
@@ -67,7 +68,13 @@ std::string readFile(const std::string& path, int64_t maxBytes) {
 }
 
 Source readSource(const std::string& path) {
-  return textSource(path == "-" ? "<stdin>" : path, readFile(path, python::kMaxFileBytes));
+  const std::string bytes = readFile(path, python::kMaxFileBytes);
+  llvm::StringRef text = bytes;
+  text.consume_front("\xEF\xBB\xBF");
+  std::string plain;
+  for (const llvm::StringRef line : llvm::split(text, text.detectEOL())) plain.append(line).push_back('\n');
+  plain.pop_back();
+  return textSource(path == "-" ? "<stdin>" : path, std::move(plain));
 }
 
 Source textSource(std::string name, std::string text) {

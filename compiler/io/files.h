@@ -11,7 +11,7 @@ namespace tirc {
 
 /// `-` is standard input. Refuses more than `maxBytes`, so an endless stream cannot exhaust memory.
 std::string readFile(const std::string& path, int64_t maxBytes);
-/// A kernel, script or trace.
+/// A kernel, script, trace or golden file, without a byte order mark and with its lines ending in `\n`.
 Source readSource(const std::string& path);
 /// `name` stands for the path in messages.
 Source textSource(std::string name, std::string text);

@@ -281,6 +281,9 @@ Value callScheduleMethod(Schedule& schedule, std::string_view name, const python
 }
 
 void applyScript(Progress& progress, const Source& source) {
+  if (llvm::StringRef(source->text).trim().empty()) {
+    throw error("no-schedule", "{} is empty", source->path).help("`-s none` leaves the kernel as it is");
+  }
   python::Tree tree = parseScript(source);
   python::Evaluator evaluator;
   evaluator.setGlobal(

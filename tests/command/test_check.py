@@ -9,7 +9,7 @@ import pytest
 from support import MATMUL, SCHEDULE, TIRC, kernel, refused, run, tirc, write
 
 RACE = MATMUL + "def schedule(sch):\n    sch.parallel(sch.get_loops('C')[2])\n"
-CACHED = "# TARGET: x86-64-v2\n" + MATMUL + "def schedule(sch):\n    sch.cache_read('C', 'B', 'global')\n"
+CACHED = MATMUL + "def schedule(sch):\n    sch.cache_read('C', 'B', 'global')\n"
 LOSSY = CACHED + "    sch.unsafe_set_dtype('B_global', 0, 'float16')\n"
 ENDLESS = kernel('X: T.Buffer((1,), "uint32")', "while X[0] != T.uint32(1):\n    X[0] = X[0] * T.uint32(2)")
 RECURRENCE = kernel(
@@ -85,6 +85,17 @@ def test_golden_files():
     report = tirc("check", "k.tir", status=1)
     assert "error[golden-mismatch]" in report
     assert "\n+" in report
+
+
+@pytest.mark.parametrize(("mark", "ending"), [("\ufeff", "\r\n"), ("", "\r")])
+def test_files_from_other_systems(mark, ending):
+    write("k.tir", f"# GOLDEN: scheduled\n{MATMUL}{SCHEDULE}# ---\n# CHECK-SCHEDULED: absent\n{MATMUL}")
+    tirc("check", "k.tir", "--update", status=1)
+    report = tirc("check", "k.tir", status=1)
+    assert report.endswith("1 passed, 1 failed\n")
+    for path in Path().glob("k.*"):
+        path.write_bytes((mark + path.read_text().replace("\n", ending)).encode())
+    assert tirc("check", "k.tir", status=1) == report
 
 
 def test_a_hang_and_a_crash_take_nothing_else_down():

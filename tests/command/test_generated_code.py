@@ -99,6 +99,13 @@ def test_the_header_compiles_whatever_the_parameters_are_called():
         run("cc", "-fsyntax-only", "-Wall", "-Werror", "-x", language, write("user", '#include "names.h"\n'))
 
 
+def test_names_stay_text_in_the_header():
+    body = 'T.func_attr({"global_symbol": "f(); */\\n#error"})\nassert größe[0] > 0, "*/\\n#error \\\\"\ngröße[0] = 1'
+    name = write("a\n#error \\\n.tir", kernel('größe: T.Buffer((4,), "int32")', body))
+    tirc("build", name, "-o", "odd.o")
+    run("cc", "-fsyntax-only", "-Wall", "-Werror", "-x", "c", write("user", '#include "odd.h"\n'))
+
+
 def test_names_that_cannot_work_are_refused():
     source = write("k.tir", kernel('A: T.Buffer((4,), "int32")', 'A[0] = T.call_extern("int32", "absent_f")'))
     assert "kernel_free" in refused("bad-symbol", "build", source, "--name", "free", "-o", "k.o")

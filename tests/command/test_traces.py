@@ -177,6 +177,7 @@ print("extent", sch.get(first).extent)
 
 def test_a_script_that_applies_nothing_is_refused():
     refused_script("no-schedule", "def my_schedule(sch):\n    sch.get_loops('C')")
+    assert "is empty" in refused_script("no-schedule", "\n")
 
 
 def test_a_refusal_points_at_the_argument():

@@ -68,6 +68,7 @@ def test_replay_stops_early_and_shows_steps():
     tirc("schedule", write("k.tir", MATMUL + SCHEDULE), "--trace", "t.json")
     assert "T.grid(12, 5, 4, 9)" in tirc("replay", "k.tir", "t.json", "--upto", "3")
     steps = tirc("replay", "k.tir", "t.json", "--steps")
+    assert "sch.get_block(" in steps
     assert re.search(r"# step 3: .*sch\.split.*\n@@.*@@\n( .*\n)*-.*T\.grid\(12, 20, 9\)", steps)
 
 
