@@ -48,9 +48,13 @@ BufferScope::BufferScope(const Edit& edit, const BlockRef& block, const Buffer& 
   };
   for (const Stmt& stmt : childBlocks(Attr{.body = home_.back()}, mayBeMember)) {
     Member member{stmt, findRegion(stmt.to<Block>().reads, buffer) != nullptr};
+    size_t count = 0;
     for (const Access& access : accesses) {
-      if (access.isUnder(stmt.id())) (access.isWrite ? member.writes : member.reads) = true;
+      if (!access.isUnder(stmt.id())) continue;
+      (access.isWrite ? member.writes : member.reads) = true;
+      ++count;
     }
+    member.usesOuterView = count > stagedAccesses(edit.function, stmt, buffer).size();
     if (stmt.id() == block.id) self_ = members_.size();
     if (member.reads || member.writes || stmt.id() == block.id) members_.push_back(member);
   }
@@ -155,6 +159,13 @@ Site BufferScope::siteForWriting(const std::vector<size_t>& users) const {
 Staging BufferScope::stage(const Path& host, const std::vector<size_t>& users, std::string_view scope) const {
   Staging staging{.buffer = buffer_, .home = home_, .host = host};
   for (size_t user : users) {
+    if (members_[user].usesOuterView) {
+      if (user != self_) continue;
+      throw error("opaque-access", "block `{}` also uses `{}` through a view", path_.back().to<Block>().name,
+                  buffer_->name)
+          .at(edit_.locate(path_.back()))
+          .help("use one of the two names throughout the block");
+    }
     staging.users.push_back(members_[user].block.id());
     Stmt use = buffer_->elemOffset && !buffer_->elemOffset.is(0)
                    ? findAddressUse(members_[user].block, buffer_)

@@ -17,6 +17,9 @@ class BufferScope {
     Stmt block;
     bool reads = false;
     bool writes = false;
+    /// Whether it reaches the buffer through a view that is declared outside it, which no cache can stand in
+    /// for.
+    bool usesOuterView = false;
   };
 
   /// Refuses a buffer whose memory is written in the scope while it goes by two names there.

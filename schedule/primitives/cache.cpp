@@ -179,7 +179,7 @@ BlockRef CacheWrite::apply(Edit& edit) const {
   // An update takes the blocks that start its accumulator along, such as the init of a decomposed reduction.
   for (size_t last = blocks.self(); last > 0 && blocks.members()[last - 1].writes; --last) {
     const BufferScope::Member& member = blocks.members()[last];
-    if (!member.reads || member.block.to<Block>().init) break;
+    if (!member.reads || member.block.to<Block>().init || blocks.members()[last - 1].usesOuterView) break;
     users.push_back(last - 1);
   }
   llvm::sort(users);

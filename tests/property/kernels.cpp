@@ -36,6 +36,14 @@ struct Axis {
   bool reduces = false;
 };
 
+/// What a block does. `init` is empty if it has none.
+struct Assignment {
+  std::string target;
+  std::string value;
+  std::string type;
+  std::string init;
+};
+
 bool isFloat(const std::string& type) { return type.find("float") != std::string::npos; }
 
 class KernelWriter {
@@ -277,10 +285,9 @@ class KernelWriter {
     Tensor result = newTensor(shape, isLast || random_.percent(10));
     std::string target = element(result, indices);
     std::string value = valueFrom(source, result.type);
-    std::vector<std::string> lines;
-    if (reduces) lines = {"with T.init():", format("    {} = {}", target, constant(result.type))};
-    lines.push_back(format("{} = {}", target, reduces ? accumulate(target, value, result.type) : value));
-    addBlock(result.name, lines, result.isParameter && !reduces && random_.percent(10));
+    Assignment assignment{target, reduces ? accumulate(target, value, result.type) : value, result.type,
+                          reduces ? constant(result.type) : ""};
+    addBlock(result.name, assignment, result.isParameter && !reduces && random_.percent(10));
     tensors_.push_back(result);
   }
 
@@ -306,7 +313,7 @@ class KernelWriter {
     }
     std::string value = valueFrom(source, tensor.type);
     value = reduces ? accumulate(old, value, tensor.type) : combine(old, value, tensor.type);
-    addBlock(format("{}_{}", tensor.name, names_++), {format("{} = {}", target, value)}, random_.percent(25));
+    addBlock(format("{}_{}", tensor.name, names_++), {target, value, tensor.type}, random_.percent(25));
   }
 
   /// What the built-in `dot_16x4_vnni` describes, twice over.
@@ -315,38 +322,93 @@ class KernelWriter {
     tensors_.push_back({"X", "uint8", {{2}, {4}}, true});
     tensors_.push_back({"Y", "int8", {{16}, {4}}, true});
     tensors_.push_back({"Z", "int32", {{2}, {16}}, true});
-    addBlock("Z", {R"(Z[vi, vj] = Z[vi, vj] + T.Cast("int32", X[vi, vk]) * T.Cast("int32", Y[vj, vk]))"},
+    addBlock("Z",
+             {"Z[vi, vj]", R"(Z[vi, vj] + T.Cast("int32", X[vi, vk]) * T.Cast("int32", Y[vj, vk]))", "int32"},
              false);
   }
 
-  /// A partial block skips some of its instances, by a predicate or a triangular loop.
-  void addBlock(const std::string& name, const std::vector<std::string>& lines, bool isPartial) {
-    std::vector<Axis> loops = axes_;
-    if (random_.percent(12)) random_.shuffle(loops);
-    auto loopVar = [](const Axis& axis) { return axis.name.substr(1); };
-    bool isTriangular = isPartial && loops.size() > 1 && random_.percent(30);
+  /// The lines of a block after its iterators: mostly a plain store, and now and then another way to say it.
+  std::vector<std::string> linesOf(const Assignment& assignment) {
+    auto [target, value, type, init] = assignment;
+    std::vector<std::string> lines;
+    int form = random_.between(0, 39);
+    if (form == 0) lines = {"T.reads()", format("T.writes({})", target)};
+    if (form == 1) lines = {format("local = T.alloc_buffer((1,), \"{}\")", type)};
+    if (form == 2 && !target.ends_with("[()]")) {
+      lines = {format("cell = T.match_buffer({}, (), \"{}\")", target, type)};
+      // The interpreter allows for another order of a sum only if it reads the name that it stores to.
+      if (size_t old = value.find(target); old != std::string::npos)
+        value.replace(old, target.size(), "cell[()]");
+      target = "cell[()]";
+    }
+    if (!init.empty()) lines.insert(lines.end(), {"with T.init():", format("    {} = {}", target, init)});
+    std::string store = format("{} = {}", target, value);
+    if (form == 1) {
+      lines.insert(lines.end(), {"local[0] = " + value, target + " = local[0]"});
+    } else if (form == 3) {
+      lines.insert(lines.end(), {"named: T.let = " + value, target + " = named"});
+    } else if (form == 4 && !axes_.empty()) {
+      lines.insert(lines.end(), {format("if {} % 2 == 0:", random_.pick(axes_).name), "    " + store, "else:",
+                                 format("    {} = {}", target, combine(value, constant(type), type))});
+    } else if (form == 5) {
+      lines.insert(lines.end(), {"for again in range(2):", "    " + store});
+    } else if (form == 6) {
+      lines.insert(lines.end(), {store, format("{} = {}", target, combine(target, constant(type), type))});
+    } else {
+      lines.push_back(store);
+    }
+    return lines;
+  }
+
+  /// Writes the loops of a block, and returns the indent beneath them. They count from `start`.
+  std::string addLoops(const std::vector<Axis>& loops, int start, bool isTriangular) {
     std::string indent = "    ";
     for (size_t depth = 0; depth < loops.size(); ++depth, indent += "    ") {
       std::string extent = text(loops[depth].size);
-      if (isTriangular && depth == 1) extent = format("T.min({} + 1, {})", loopVar(loops[0]), extent);
-      std::string header = format("{}for {} in range({}):\n", indent, loopVar(loops[depth]), extent);
+      if (isTriangular && depth == 1) extent = format("T.min({} + 1, {})", loopOf(loops[0]), extent);
+      if (start != 0) extent = format("{0}, {1} + {0}", text({start}), extent);
+      std::string header = format("{}for {} in range({}):\n", indent, loopOf(loops[depth]), extent);
       // Sharing the outer loop with the block before would read what is unwritten, so only parameters do.
       bool shares = depth == 0 && header == outerLoop_ && writesOnlyParameters() && random_.percent(50);
       if (depth == 0) outerLoop_ = header;
       if (!shares) body_ += header;
     }
     if (loops.empty()) outerLoop_.clear();
-    body_ += format("{}with T.block(\"{}\"):\n", indent, name);
-    indent += "    ";
+    return indent;
+  }
+
+  static std::string loopOf(const Axis& axis) { return axis.name.substr(1); }
+
+  /// A partial block skips some of its instances, by a predicate, a condition or a triangular loop.
+  void addBlock(const std::string& name, const Assignment& assignment, bool isPartial) {
+    std::vector<Axis> loops = axes_;
+    if (random_.percent(12)) random_.shuffle(loops);
+    bool isTriangular = isPartial && loops.size() > 1 && random_.percent(30);
+    int start = random_.percent(4) ? 2 : 0;
+    std::string indent = addLoops(loops, start, isTriangular);
+    std::string condition;
+    if (isPartial && !isTriangular && !loops.empty())
+      condition =
+          format("{} {}", loopOf(random_.pick(loops)), random_.oneOf({"< 3", "> 0", "% 2 == 0", "!= 1"}));
+    if (!condition.empty() && random_.percent(30)) {
+      body_ += format("{}if {}:\n", indent, std::exchange(condition, ""));
+      indent += "    ";
+    }
+    std::vector<std::string> lines;
     for (const Axis& axis : axes_) {
-      body_ += format("{}{} = T.axis.{}({}, {})\n", indent, axis.name, axis.reduces ? "reduce" : "spatial",
-                      text(axis.size), loopVar(axis));
+      std::string binding = start == 0 ? loopOf(axis) : format("{} - {}", loopOf(axis), start);
+      if (!axis.reduces && random_.percent(3)) binding = format("{} - 1 - ({})", text(axis.size), binding);
+      if (random_.percent(2)) {
+        std::string bound = format("w{}", names_++);
+        body_ += format("{}{}: T.let = {}\n", indent, bound, std::exchange(binding, bound));
+      }
+      lines.push_back(format("{} = T.axis.{}({}, {})", axis.name, axis.reduces ? "reduce" : "spatial",
+                             text(axis.size), binding));
     }
-    if (isPartial && !isTriangular && !loops.empty()) {
-      std::string var = loopVar(random_.pick(loops));
-      body_ += format("{}T.where({} {})\n", indent, var, random_.oneOf({"< 3", "> 0", "% 2 == 0", "!= 1"}));
-    }
-    for (const std::string& line : lines) body_ += indent + line + "\n";
+    if (!condition.empty()) lines.push_back(format("T.where({})", condition));
+    for (std::string& line : linesOf(assignment)) lines.push_back(std::move(line));
+    body_ += format("{}with T.block(\"{}\"):\n", indent, name);
+    for (const std::string& line : lines) body_ += format("{}    {}\n", indent, line);
   }
 
   /// Gives the tensors second names, which some of the blocks use.
