@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "tirc/compiler/parameters.h"
 #include "tirc/ir/traverse.h"
@@ -143,40 +144,37 @@ void Caller::placePositional(size_t count, std::span<const Operand> operands,
 
 size_t Caller::KeyHash::operator()(const Key& key) const { return llvm::hash_combine_range(key); }
 
-void Caller::describe(std::span<const Operand> operands, Key& key) const {
+bool Caller::updateKey(std::span<const Operand> operands) {
   size_t length = 0;
   for (const Operand& operand : operands) length += 2 + 2 * operand.shape.size();
-  key.resize(length);
-  int64_t* next = key.data();
+  int64_t difference = length != key_.size() ? 1 : 0;
+  key_.resize(length);
+  int64_t* next = key_.data();
+  const auto put = [&](int64_t word) { difference |= std::exchange(*next++, word) ^ word; };
   for (size_t slot = 0; slot < operands.size(); ++slot) {
     const Operand& operand = operands[slot];
-    const auto fields = {static_cast<int64_t>(operand.kind), static_cast<int64_t>(operand.type.code),
-                         int64_t{operand.type.bits},
-                         int64_t{operand.strides != nullptr ? operand.strideShift : 0xff}};
-    int64_t head = std::ssize(operand.shape);
-    for (const int64_t field : fields) head = head << 8 | field;
-    *next++ = head;
-    *next++ = operand.kind == Kind::Array ? operand.type.lanes
-              : slots_[slot].isSize       ? operand.number.integer
-                                          : 0;
+    const int64_t shift = operand.strides != nullptr ? operand.strideShift : 0xff;
+    put(std::ssize(operand.shape) << 32 | shift << 24 | static_cast<int64_t>(operand.kind) << 16 |
+        static_cast<int64_t>(operand.type.code) << 8 | operand.type.bits);
+    put(operand.kind == Kind::Array ? operand.type.lanes : slots_[slot].isSize ? operand.number.integer : 0);
     for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
-      *next++ = operand.shape[axis];
-      *next++ = operand.strides != nullptr ? operand.strides[axis] : 0;
+      put(operand.shape[axis]);
+      put(operand.strides != nullptr ? operand.strides[axis] : 0);
     }
   }
+  return difference != 0;
 }
 
 std::shared_ptr<const Caller::Plan> Caller::plan(std::span<const Operand> operands) {
-  describe(operands, key_);
-  if (latest_ != nullptr && latest_->first == key_) return latest_->second;
+  if (!updateKey(operands) && latest_) return latest_;
+  latest_ = nullptr;
   auto found = plans_.find(key_);
   if (found == plans_.end()) {
     auto made = std::make_shared<const Plan>(makePlan(operands));
     if (plans_.size() == kMaxPlans) plans_.clear();
     found = plans_.emplace(key_, std::move(made)).first;
   }
-  latest_ = &*found;
-  return found->second;
+  return latest_ = found->second;
 }
 
 Array Caller::checkedArray(size_t slot, const Operand& operand) const {
@@ -310,8 +308,10 @@ void Caller::checkMemory(const Plan& plan, std::span<const Operand> operands) co
 void Caller::run(const Plan& plan, std::span<const Operand> operands) const {
   checkMemory(plan, operands);
   const size_t count = plan.bytes.size();
-  llvm::SmallVector<void*, kUsualSlots> addresses(count);
-  llvm::SmallVector<int64_t, kUsualSlots> scalars(count);
+  llvm::SmallVector<void*, kUsualSlots> addresses;
+  llvm::SmallVector<int64_t, kUsualSlots> scalars;
+  addresses.resize_for_overwrite(count);
+  scalars.resize_for_overwrite(count);
   for (size_t slot = 0; slot < count; ++slot) {
     const Slot& known = slots_[slot];
     const Array& form = plan.forms.values[slot];

@@ -84,7 +84,8 @@ class Caller {
     size_t operator()(const Key& key) const;
   };
 
-  void describe(std::span<const Operand> operands, Key& key) const;
+  /// Makes `key_` describe the operands, and returns whether that changed it.
+  bool updateKey(std::span<const Operand> operands);
   Plan makePlan(std::span<const Operand> operands);
   Array checkedArray(size_t slot, const Operand& operand) const;
   Number checkedNumber(size_t slot, const Operand& operand) const;
@@ -98,8 +99,9 @@ class Caller {
   /// The packed constants, for each set of values of the sizes that packing depends on.
   std::map<Key, std::vector<Array>> packed_;
   std::unordered_map<Key, std::shared_ptr<const Plan>, KeyHash> plans_;
-  const decltype(plans_)::value_type* latest_ = nullptr;
   Key key_;
+  /// The plan for `key_`, if it has one.
+  std::shared_ptr<const Plan> latest_;
 };
 
 }  // namespace tirc

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Threading.h>
 
 #include <cmath>
@@ -81,6 +83,20 @@ double lowerQuartile(std::vector<double> samples) {
   return samples[(samples.size() - 1) / 4];
 }
 
+/// How long this process's threads have been ready to run without a processor, by Linux's own count.
+double secondsWaited() {
+  double nanoseconds = 0;
+  std::error_code status;
+  for (llvm::sys::fs::directory_iterator thread("/proc/self/task", status), end; !status && thread != end;
+       thread.increment(status)) {
+    const auto counts = llvm::MemoryBuffer::getFileAsStream(thread->path() + "/schedstat");
+    double waited = 0;
+    if (counts && !(*counts)->getBuffer().split(' ').second.split(' ').first.getAsDouble(waited))
+      nanoseconds += waited;
+  }
+  return nanoseconds * 1e-9;
+}
+
 Outcome outcomeOf(const Race& race) {
   // A sign test: a fair coin gives this many wins about one time in forty.
   const auto turns = static_cast<double>(race.first.size());
@@ -93,6 +109,14 @@ Outcome outcomeOf(const Race& race) {
 }
 
 }  // namespace
+
+bool Calm::holdsIn(const Outcome& outcome) {
+  constexpr double kMostWaiting = 0.2;
+  constexpr double kMostSlowdown = 1.4;
+  if (outcome.waiting <= kMostWaiting)
+    leastUntunedCost_ = std::min(outcome.untunedCost, leastUntunedCost_.value_or(outcome.untunedCost));
+  return leastUntunedCost_ && outcome.untunedCost <= *leastUntunedCost_ * kMostSlowdown;
+}
 
 Trials::Trials(Function original, const Schedule& untuned, TargetChoice target, std::vector<size_t> constants,
                Scalars scalars, double timeLimit)
@@ -176,11 +200,14 @@ Outcome Trials::judge(const Schedule& schedule, const TrialRules& rules) const {
   }
   const Executable untuned(untuned_, target_, constants_);
   const Stopwatch watch;
-  return outcomeOf(race(untuned, candidate, inputs_, [&](const Race& soFar) {
+  const double waitedBefore = secondsWaited();
+  Outcome outcome = outcomeOf(race(untuned, candidate, inputs_, [&](const Race& soFar) {
     const size_t turns = soFar.first.size();
     if (turns >= 2 && rules.hopelessRatio > 0 && outcomeOf(soFar).ratio() > rules.hopelessRatio) return true;
     return turns >= rules.turns && watch.seconds() >= rules.seconds;
   }));
+  outcome.waiting = (secondsWaited() - waitedBefore) / watch.seconds();
+  return outcome;
 }
 
 std::vector<Outcome> Trials::run(std::span<const Schedule* const> schedules, const TrialRules& rules) const {
@@ -191,14 +218,17 @@ std::vector<Outcome> Trials::run(std::span<const Schedule* const> schedules, con
   const auto job = [&](size_t number) {
     return answerOf([&](Json& head) {
       const Outcome outcome = judge(*schedules[number], rules);
-      head = {{"cost", outcome.cost}, {"untuned", outcome.untunedCost}, {"ahead", outcome.isClearlyAhead}};
+      head = {{"cost", outcome.cost},
+              {"untuned", outcome.untunedCost},
+              {"ahead", outcome.isClearlyAhead},
+              {"waiting", outcome.waiting}};
       return std::string();
     });
   };
   runInChildren(schedules.size(), limits, job, [&](size_t number, const ChildResult& result) {
     try {
       const Json head = headOf(result);
-      outcomes[number] = {{}, head["cost"], head["untuned"], head["ahead"]};
+      outcomes[number] = {{}, head["cost"], head["untuned"], head["ahead"], head["waiting"]};
     } catch (const Error& refusal) {
       outcomes[number].failure = refusal.what();
     }

@@ -18,6 +18,8 @@ struct Outcome {
   double untunedCost = 0;
   /// Whether it is ahead by more than chance explains.
   bool isClearlyAhead = false;
+  /// The time for which its threads waited for a processor, over the time of the run.
+  double waiting = 0;
 
   double ratio() const { return cost / untunedCost; }
 };
@@ -31,6 +33,18 @@ struct TrialRules {
   /// Whether to compare with the interpreter too.
   bool verifies = false;
   const std::atomic<bool>* interrupt = nullptr;
+};
+
+/// Tells the runs that a busy machine has spoilt. Taking turns is no cure for those: while another program
+/// holds a core, a plan that uses fewer threads really is faster.
+class Calm {
+ public:
+  /// Whether the untuned plan ran about as fast as it has in the calmest run so far, this one included.
+  bool holdsIn(const Outcome& outcome);
+  std::optional<double> leastUntunedCost() const { return leastUntunedCost_; }
+
+ private:
+  std::optional<double> leastUntunedCost_;
 };
 
 /// This process never runs a kernel, so each child starts OpenMP's threads for itself.

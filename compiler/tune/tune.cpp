@@ -30,6 +30,7 @@ constexpr Slice kScreening{0.005, 0.02, 0.3};
 constexpr Slice kPlayOff{0.03, 0.05, 1};
 constexpr Slice kConfirming{0.06, 0.1, 2};
 constexpr double kVerifyingSeconds = 0.2;
+constexpr std::string_view kBusy = "other programs kept the processors too busy";
 
 std::atomic<bool> isInterrupted = false;
 
@@ -90,7 +91,9 @@ class Tuner {
       screen(batch);
     }
     const Candidate* winner = &search_.untuned();
-    record_.cost = record_.untunedCost = trials_.untunedCost();
+    record_.cost = record_.untunedCost = calm_.leastUntunedCost().value_or(trials_.untunedCost());
+    if (untimed_ > 0)
+      report(fmt::format("{} of {} candidates went untimed, since {}", untimed_, record_.candidates, kBusy));
     for (const Candidate* finalist : playOff(earlier)) {
       if (!confirm(*finalist)) continue;
       winner = finalist;
@@ -132,8 +135,18 @@ class Tuner {
     return schedule.parameterLayouts().empty() ? search_.adopt(schedule, record->choices) : nullptr;
   }
 
-  Outcome measureOne(const Candidate& candidate, const TrialRules& rules) const {
-    return trials_.run(std::array{&candidate.schedule}, rules).front();
+  /// The run, or a repeat of it, in which the machine was calm; a failure if there was none.
+  Outcome settle(Outcome outcome, const Candidate& candidate, const TrialRules& rules, int repeats) {
+    while (outcome.failure.empty() && !calm_.holdsIn(outcome)) {
+      if (repeats-- == 0 || (isStopped() && rules.interrupt != nullptr))
+        return {.failure = std::string(kBusy)};
+      outcome = trials_.run(std::array{&candidate.schedule}, rules).front();
+    }
+    return outcome;
+  }
+
+  Outcome measureOne(const Candidate& candidate, const TrialRules& rules, int repeats = 1) {
+    return settle(trials_.run(std::array{&candidate.schedule}, rules).front(), candidate, rules, repeats);
   }
 
   void screen(const std::vector<Candidate*>& batch) {
@@ -147,13 +160,17 @@ class Tuner {
     trialSeconds_ = (trialSeconds_ + watch.seconds()) / 2;
     for (const auto& [candidate, outcome] : llvm::zip_equal(batch, outcomes)) {
       const int number = ++record_.candidates;
+      outcome = settle(outcome, *candidate, rules, 1);
       // A false leader would draw the search after it, so a candidate must lead twice.
       if (!isEmulated_ && outcome.failure.empty() && outcome.ratio() < bestRatio_ * leastGain()) {
         const Outcome again = measureOne(*candidate, rules);
         if (!isStopped() && (!again.failure.empty() || again.ratio() > outcome.ratio())) outcome = again;
       }
       if (!outcome.failure.empty()) {
-        report(fmt::format("candidate {} is dropped: {}", number, outcome.failure));
+        untimed_ += outcome.failure == kBusy ? 1 : 0;
+        report(outcome.failure == kBusy
+                   ? ""
+                   : fmt::format("candidate {} is dropped: {}", number, outcome.failure));
         continue;
       }
       search_.record(*candidate, outcome.ratio());
@@ -191,7 +208,7 @@ class Tuner {
 
   bool confirm(const Candidate& finalist) {
     const double seconds = kConfirming.of(isStopped() ? 0 : options_.seconds);
-    const Outcome outcome = measureOne(finalist, {seconds, 9, kHopeless, /*verifies=*/true});
+    const Outcome outcome = measureOne(finalist, {seconds, 9, kHopeless, /*verifies=*/true}, 3);
     if (!outcome.failure.empty()) {
       report(fmt::format("the leader is dropped: {}", outcome.failure));
       return false;
@@ -210,6 +227,8 @@ class Tuner {
   TuningRecord record_;
   Search search_;
   Trials trials_;
+  Calm calm_;
+  int untimed_ = 0;
   double trialSeconds_;
   double bestRatio_ = 1;
 };

@@ -84,6 +84,14 @@ TEST_CASE("A candidate that never ends, strays or fails is dropped") {
   CHECK(failureOf("  while A[1] != 0.0:\n    A[0] = A[0] + 1.0").starts_with("it did not finish"));
 }
 
+TEST_CASE("A run counts only if the untuned plan is as fast in it as on a calm machine") {
+  Calm calm;
+  CHECK_FALSE(calm.holdsIn({.cost = 70, .untunedCost = 8000, .waiting = 0.9}));
+  CHECK(calm.holdsIn({.cost = 70, .untunedCost = 50, .waiting = 0.01}));
+  CHECK(calm.holdsIn({.cost = 70, .untunedCost = 55, .waiting = 0.5}));
+  CHECK_FALSE(calm.holdsIn({.cost = 70, .untunedCost = 100, .waiting = 0.01}));
+}
+
 TEST_CASE("The search combines gains, and its shares meet every alternative once") {
   const Plans plans = [](Schedule& schedule, std::vector<size_t> choices) {
     choices.resize(3);

@@ -35,7 +35,7 @@ def dense():
 
 
 @pytest.mark.parametrize("schedule", [None, "auto", "none", "sch.reorder(*sch.get_loops('C')[::-1])"])
-@pytest.mark.parametrize("target", ["host", "interp"])
+@pytest.mark.parametrize("target", ["host", "interp", "hexagon-v68"])
 def test_every_schedule_gives_the_product(schedule, target):
     a, b = operands()
     assert_array_equal(tirc.compile(DENSE, schedule, target)(a, b), a @ b)
@@ -220,6 +220,12 @@ def test_a_wrong_array_is_named(dense, arguments, message):
     assert_array_equal(dense(read_only(a), b), a @ b)
 
 
+def test_only_compile_makes_a_kernel():
+    for make in [tirc.Kernel, lambda: tirc.Kernel.__new__(tirc.Kernel), lambda: object.__new__(tirc.Kernel)]:
+        with pytest.raises(TypeError):
+            make()
+
+
 def test_wrong_keywords(dense):
     a, b = operands()
     with pytest.raises(TypeError, match="no parameter `D`"):
@@ -228,7 +234,7 @@ def test_wrong_keywords(dense):
         dense(a, b, A=a)
 
 
-@pytest.mark.parametrize("target", ["host", "interp"])
+@pytest.mark.parametrize("target", ["host", "interp", "hexagon-v68"])
 def test_constants_are_copied_and_packed(target):
     a, b = operands(64, 256, 256)
     weights = np.asfortranarray(b)

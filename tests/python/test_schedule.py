@@ -74,7 +74,7 @@ def test_a_trace_replays_in_every_form():
     loop = sch.get_loops("C")[1]
     sch.split(loop, sch.sample_perfect_tile(loop, n=2))
     names = {"tir": T, "T": T}
-    exec(str(sch.trace).replace("tir.Schedule", "object"), names)
+    exec(str(sch.trace), names)
     Path("trace.py").write_text(sch.trace.script("0.26"))
     for replay in [
         names["apply_trace"],

@@ -4,6 +4,7 @@ import math
 import pickle
 from collections import namedtuple
 from types import SimpleNamespace
+from typing import TypeVar
 
 import numpy as np
 import pytest
@@ -48,6 +49,20 @@ def test_a_kernel_takes_the_values_around_it(rows, dtype):
     a = np.arange(-9, rows * 8 - 9, dtype=dtype).reshape(rows, 8)
     assert function.name == "scaled"
     assert_array_equal(tirc.compile(function)(a), np.maximum(a, 0) * a * 2 + 1.5, strict=True)
+
+
+@pytest.mark.parametrize("size", [T.int32(), T.var("int64")])
+def test_sizes_and_types_from_outside(size):
+    Row = T.Buffer[(2,), "int32"]
+    m = TypeVar("m")
+
+    @T.prim_func
+    def spread(A: T.Buffer((size,), "int32"), W: Row, B: T.Buffer((T.int64(2) * size + 1, m), "int32")):
+        for i in range(size * 2):
+            B[i, m - 1] = A[i // 2] * W[i % 2]
+
+    result = tirc.compile(spread)(np.int32([1, 2]), np.int32([1, 10]), m=1)
+    assert result.ravel().tolist() == [1, 10, 2, 20, 0]
 
 
 def test_a_module():

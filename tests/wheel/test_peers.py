@@ -84,6 +84,18 @@ def test_tvms_functions_and_tensors():
         assert (c.numpy() == 24).all()
 
 
+def test_a_kernel_closes_over_tvms_values():
+    n, two = tvm.te.var("n", "int64"), tirx.int64(2)
+
+    @tirc.script.tir.prim_func
+    def ramp(a: tirx.handle):
+        A = tirx.match_buffer(a, (n,), "int64")
+        for i in range(n):
+            A[i] = i * two
+
+    assert tirc.compile(ramp)(n=3).tolist() == [0, 2, 4]
+
+
 def test_a_trace_that_tvm_printed_runs_unchanged():
     function = tvm_function(tirx.int64)
     theirs = tvm.s_tir.Schedule(function, seed=1)

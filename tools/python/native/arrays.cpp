@@ -138,23 +138,27 @@ void prepareArrays() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
-void readArray(nb::handle object, const std::string& name, Operand& operand, nb::object& owner) {
+nb::object readArray(nb::handle object, const std::string& name, Operand& operand) {
   operand.kind = Operand::Kind::Array;
-  if (PyArray_CheckExact(object.ptr())) return readNumPy(object, name, operand);
+  nb::object capsule;
   try {
-    if (const dlpack::ExchangeApi* api = exchangeApiOf(object.type())) {
+    if (const dlpack::ExchangeApi* api =
+            PyArray_CheckExact(object.ptr()) ? nullptr : exchangeApiOf(object.type())) {
       dlpack::dltensor tensor;
       if (api->lend(object.ptr(), &tensor) != 0) throw nb::python_error();
-      return readTensor(tensor, object, name, operand);
+      readTensor(tensor, object, name, operand);
+    } else if (PyArray_Check(object.ptr())) {
+      readNumPy(object, name, operand);
+    } else {
+      capsule = PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : requestCapsule(object, name);
+      readCapsule(capsule, object, name, operand);
     }
-    if (PyArray_Check(object.ptr())) return readNumPy(object, name, operand);
-    owner = PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : requestCapsule(object, name);
   } catch (const nb::python_error& failure) {
     if (!failure.matches(PyExc_Exception)) throw;
     throw error("bad-argument", "the array for `{}` cannot be shared: {}", name,
                 nb::str(failure.value()).c_str());
   }
-  readCapsule(owner, object, name, operand);
+  return capsule;
 }
 
 void readNumber(nb::handle object, const std::string& name, Operand& operand) {

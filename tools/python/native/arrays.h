@@ -10,8 +10,8 @@ namespace tirc::binding {
 /// Imports NumPy, which must come before any other function here.
 void prepareArrays();
 
-/// `owner` receives what keeps the memory alive, if the object alone does not. `name` is for messages.
-void readArray(nb::handle object, const std::string& name, Operand& operand, nb::object& owner);
+/// Returns what keeps the memory alive, if the object alone does not. `name` is for messages.
+[[nodiscard]] nb::object readArray(nb::handle object, const std::string& name, Operand& operand);
 void readNumber(nb::handle object, const std::string& name, Operand& operand);
 
 /// A tensor if `model` is one of PyTorch's, and otherwise a NumPy array.

@@ -15,7 +15,11 @@ namespace {
 template <class T>
 using PerSlot = llvm::SmallVector<T, 8>;
 
+PyObject* callKernel(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) noexcept;
+
 struct CompiledKernel {
+  /// First, where `bindKernel` tells Python to look for it.
+  vectorcallfunc call;
   Caller caller;
   PrimFunc function;
   TargetChoice target;
@@ -24,21 +28,25 @@ struct CompiledKernel {
 /// One call's arguments, by slot.
 class Invocation {
  public:
-  explicit Invocation(Caller& caller)
-      : caller_(caller),
-        operands_(caller.slots().size()),
-        objects_(operands_.size()),
-        owners_(operands_.size()) {}
-
-  void read(PyObject* positional, PyObject* keywords) {
-    if (keywords != nullptr) {
-      for (const auto& [name, object] : nb::borrow<nb::dict>(keywords))
-        readOne(caller_.slotNamed(nb::borrow<nb::str>(name).c_str()), object);
+  explicit Invocation(Caller& caller) : caller_(caller) {
+    for (size_t slot = 0; slot < caller.slots().size(); ++slot) {
+      operands_.emplace_back();
+      objects_.emplace_back();
     }
-    const size_t count = PyTuple_GET_SIZE(positional);
+  }
+
+  /// The values of the keywords follow the `count` positional arguments.
+  void read(PyObject* const* arguments, size_t count, PyObject* keywords) {
+    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i)
+      readOne(caller_.slotNamed(nb::borrow<nb::str>(PyTuple_GET_ITEM(keywords, i)).c_str()),
+              arguments[count + i]);
+    if (keywords == nullptr && count == caller_.parameterCount() && caller_.constants().empty()) {
+      for (size_t i = 0; i < count; ++i) readOne(i, arguments[i]);
+      return;
+    }
     PerSlot<size_t> places(operands_.size());
     caller_.placePositional(count, operands_, places);
-    for (size_t i = 0; i < count; ++i) readOne(places[i], PyTuple_GET_ITEM(positional, i));
+    for (size_t i = 0; i < count; ++i) readOne(places[i], arguments[i]);
   }
 
   /// Returns the outputs: one as it is, and several as a tuple.
@@ -68,12 +76,13 @@ class Invocation {
     if (objects_[slot].is_valid()) throw error("bad-argument", "`{}` is given twice", known.name);
     objects_[slot] = object;
     if (!known.isBuffer) return readNumber(object, known.name, operands_[slot]);
-    readArray(object, known.name, operands_[slot], owners_[slot]);
+    if (nb::object owner = readArray(object, known.name, operands_[slot]); owner.is_valid())
+      owners_.push_back(std::move(owner));
     if (!model_.is_valid()) model_ = object;
   }
 
   void allocate(const Array& array, size_t slot) {
-    objects_[slot] = owners_[slot] = exportArray(array, model_);
+    objects_[slot] = owners_.emplace_back(exportArray(array, model_));
     operands_[slot].data = array.data() + array.offset * array.type.bytes();
   }
 
@@ -85,12 +94,12 @@ class Invocation {
   nb::handle model_;
 };
 
-/// The type's own slot, which spares a call the lookup of `__call__` and the matching of overloads.
-PyObject* callKernel(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
+/// Python calls this directly, with no tuple of arguments and no matching of overloads.
+PyObject* callKernel(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) noexcept {
   try {
     try {
-      Invocation invocation(nb::cast<CompiledKernel&>(nb::handle(self)).caller);
-      invocation.read(positional, keywords);
+      Invocation invocation(nb::inst_ptr<CompiledKernel>(self)->caller);
+      invocation.read(arguments, PyVectorcall_NARGS(count), keywords);
       return invocation.run().release().ptr();
     } catch (const Error& refusal) {
       setError(kArgumentError, refusal);
@@ -105,7 +114,11 @@ PyObject* callKernel(PyObject* self, PyObject* positional, PyObject* keywords) n
   return nullptr;
 }
 
-CompiledKernel* compile(const Module& module, const ProgramOptions& options, const NamedObjects& constants) {
+PyObject* refuseNew(PyTypeObject* /*type*/, PyObject* /*positional*/, PyObject* /*keywords*/) {
+  return PyErr_Format(PyExc_TypeError, "`tirc.compile` makes kernels");
+}
+
+CompiledKernel compile(const Module& module, const ProgramOptions& options, const NamedObjects& constants) {
   prepareArrays();
   const Program program = makeProgram(module, options);
   Function function = raising(kArgumentError, [&] { return program.scheduled(program.selected()); });
@@ -115,15 +128,15 @@ CompiledKernel* compile(const Module& module, const ProgramOptions& options, con
     for (const auto& [key, object] : constants) {
       const auto name = nb::cast<std::string>(key);
       Operand operand;
-      readArray(object, name, operand, owners.emplace_back());
+      owners.push_back(readArray(object, name, operand));
       arrays[constantParameters(function, {name}).front()] = operand.array(name);
     }
   });
   return raising(kCompileError, [&] {
     const nb::gil_scoped_release released;
     function.attrs.set(std::string(kScheduledAttr), {true});
-    return new CompiledKernel{
-        {function, options.target, arrays}, standingAlone(module, function), options.target};
+    return CompiledKernel{
+        callKernel, {function, options.target, arrays}, standingAlone(module, function), options.target};
   });
 }
 
@@ -153,11 +166,18 @@ nb::object reduce(const CompiledKernel& self) {
 }  // namespace
 
 void bindKernel(nb::module_& scope) {
-  static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(callKernel)}, {0, nullptr}};
-  nb::class_<CompiledKernel>(
-      scope, "Kernel", nb::type_slots(kSlots), nb::is_weak_referenceable(),
-      "A compiled function. Calling it runs it in place on the arrays, and returns its outputs.")
-      .def_prop_ro(
+  static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                                       {Py_tp_new, reinterpret_cast<void*>(refuseNew)},
+                                       {0, nullptr}};
+  nb::class_<CompiledKernel> type(
+      scope, "Kernel", nb::type_slots(kSlots), nb::is_final(), nb::is_weak_referenceable(),
+      "A compiled function. Calling it runs it in place on the arrays, and returns its outputs.");
+  // Every kernel is moved into its Python object, at the same offset as in this one.
+  const nb::object sample = nb::inst_alloc(type);
+  auto* raw = reinterpret_cast<PyTypeObject*>(type.ptr());
+  raw->tp_vectorcall_offset = nb::inst_ptr<char>(sample) - reinterpret_cast<char*>(sample.ptr());
+  raw->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  type.def_prop_ro(
           "function", [](const CompiledKernel& self) { return self.function; },
           "The function as it was scheduled.")
       .def_prop_ro("target", [](const CompiledKernel& self) { return self.target.name; })
@@ -166,7 +186,7 @@ void bindKernel(nb::module_& scope) {
           "The ways in which the code that runs differs from what `tirc build` gives.")
       .def("__repr__", describe)
       .def("__reduce__", reduce, nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
-  scope.def("compile", compile, "module"_a, "options"_a, "constants"_a, nb::rv_policy::take_ownership);
+  scope.def("compile", compile, "module"_a, "options"_a, "constants"_a, nb::rv_policy::move);
 }
 
 }  // namespace tirc::binding

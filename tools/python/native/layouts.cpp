@@ -24,8 +24,7 @@ nb::object relayout(nb::handle object, const std::string& layout, bool goesBackw
   prepareArrays();
   return raising(kArgumentError, [&] {
     Operand operand;
-    nb::object owner;
-    readArray(object, "array", operand, owner);
+    const nb::object owner = readArray(object, "array", operand);
     const Array array = operand.array("array");
     std::vector<std::string> extents;
     for (const int64_t extent : shape.value_or(std::vector<int64_t>{}))

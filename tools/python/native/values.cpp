@@ -178,8 +178,9 @@ void bindOperators(nb::class_<Node>& node) {
     for (const bool isReflected : {false, true}) {
       if (isReflected && op >= Operator::Eq) continue;
       const auto apply = [op, isReflected](const Node& self, nb::handle other) {
+        const Value operand = raising(kArgumentError, [&] { return toPlainValue(other); });
+        if (operand.object<ForeignObject>()) return nb::borrow(Py_NotImplemented);
         return evaluating([&](Bridge& bridge) {
-          const Value operand = toPlainValue(other);
           return applyOperator(bridge, op, isReflected ? operand : self.value,
                                isReflected ? self.value : operand);
         });

@@ -4,6 +4,7 @@ kernel = tirc.compile("matmul.tir")
 c = kernel(a, b)
 """
 
+from . import script
 from ._compile import auto_schedule, compile
 from ._errors import (
     ArgumentError,
@@ -64,6 +65,7 @@ __all__ = [
     "compile",
     "parse",
     "relayout",
+    "script",
     "structural_equal",
     "targets",
     "tune",

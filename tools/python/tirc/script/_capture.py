@@ -6,10 +6,11 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from .. import _native
 from .._errors import ParseError, refusal
+from .._foreign import is_tvm
 
 # Strings are searched too, since an annotation may be one. A name too many costs nothing.
 _NAME = re.compile(r"(?<![.\w])[^\W\d]\w*")
@@ -28,6 +29,41 @@ def _enclosing_scopes(function: Callable[..., Any], frame: FrameType | None) -> 
             scopes.append(frame.f_locals)
         frame = frame.f_back
     return [*scopes, function.__globals__]
+
+
+class Declaration:
+    """`T.int64()` or `T.Buffer(shape)`, which the reader evaluates again for itself.
+
+    Python may compute with one in an annotation. The result has no `kind`, and is never used.
+    """
+
+    def __init__(
+        self, kind: str = "", arguments: tuple[object, ...] = (), keywords: Mapping[str, object] | None = None
+    ) -> None:
+        self.kind = kind
+        self.arguments = arguments, dict(keywords or {})
+
+    def _combine(self, other: object) -> "Declaration":
+        return Declaration()
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _combine
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _combine
+
+
+def _declaration(name: str, value: Any) -> Declaration | None:
+    """For a symbolic size or a type that was made outside the kernel. A size is called as the kernel calls it."""
+    if isinstance(value, TypeVar):
+        return Declaration("Var", (name, "int64"))
+    if is_tvm(value, "Var"):
+        return Declaration(
+            "Var", (name, str(value.ty if hasattr(value, "ty") else value.dtype).removeprefix("T."))
+        )
+    if not isinstance(value, Declaration) or not value.kind:
+        return None
+    positional, keywords = value.arguments
+    if value.kind == "var":
+        return Declaration("Var", (name, keywords.get("dtype") or positional[0]))
+    return value if positional or keywords else Declaration("Var", (name, value.kind))
 
 
 class Definition:
@@ -51,7 +87,7 @@ class Definition:
             line.removeprefix(indent) for line in lines[start:]
         )
         scope = ChainMap(*_enclosing_scopes(function, frame))
-        self.names = {name: scope[name] for name in set(_NAME.findall(self.text)) if name in scope}
+        self.names = {name: scope[name] for name in _NAME.findall(self.text) if name in scope}
         self.names.pop(self.name, None)
         self.locals = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
 
@@ -65,6 +101,10 @@ class Definition:
         for name, value in self.names.items():
             if name in macros or (name in self.locals and name in names):
                 continue
+            if name not in names and (declared := _declaration(name, value)):
+                held = f"{_DECORATOR}_{name}"
+                names[held] = declared.arguments
+                text += f"{name} = {_DECORATOR}.{declared.kind}(*{held}[0], **{held}[1])\n"
             known = names.setdefault(name, value)
             if known is not value and repr(known) != repr(value):
                 message = f"`{name}` means one thing in `{self.name}` and another in a macro beside it"

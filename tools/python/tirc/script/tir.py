@@ -8,10 +8,15 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from .. import _native
+from .._foreign import IndexMap
 from .._native import PrimFunc
-from ._capture import Definition
+from .._schedule import Schedule
+from .._sources import TensorIntrin
+from ._capture import Declaration, Definition
 
-_DECLARATIONS = {"Buffer", "buffer", "Ptr", "handle", "var"}
+_DECLARATIONS = {"Buffer", "buffer", "Ptr", "handle", "var", "Var", "SizeVar"}
+# What TVM's traces and schedules take from its `tir` module.
+_CLASSES = {"IndexMap": IndexMap, "Schedule": Schedule, "TensorIntrin": TensorIntrin, "PrimFunc": PrimFunc}
 
 
 class _Name:
@@ -30,29 +35,22 @@ class _Name:
 
     def __call__(self, *arguments: object, **keywords: object) -> Any:
         name = self._path.removeprefix("T.")
+        if any(isinstance(argument, Declaration) for argument in arguments):
+            return Declaration()
         if name in _DECLARATIONS or not (arguments or keywords or name == "undef"):
-            return _Declaration(self._path)
+            return Declaration(name, arguments, keywords)
         return _native.symbol(self._path)(*arguments, **keywords)
 
-    def __getitem__(self, arguments: object) -> "_Declaration":
-        return _Declaration(self._path)
+    def __getitem__(self, arguments: object) -> Any:
+        ends_in_type = isinstance(arguments, tuple) and len(arguments) == 2 and isinstance(arguments[1], str)
+        return self(*arguments) if isinstance(arguments, tuple) and ends_in_type else self(arguments)
 
     def __repr__(self) -> str:
         return self._path
 
 
-class _Declaration:
-    """Stands in an annotation, which the reader evaluates again for itself."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-
-    def __repr__(self) -> str:
-        return f"{self._path}(...)"
-
-
 def __getattr__(name: str) -> Any:
-    return getattr(_Name("T"), name)
+    return _CLASSES.get(name) or getattr(_Name("T"), name)
 
 
 @overload
