@@ -108,13 +108,17 @@ Candidate* Search::next() {
   while (const std::optional<Move> move = bestMove()) {
     planned_.insert(move->choices);
     const std::string& subject = move->from->decisions[move->decision].subject;
-    Candidate candidate = plan(move->choices);
-    candidate.parent = move->from;
-    candidate.changed = move->decision;
-    Candidate* kept = keep(std::move(candidate));
     // Until it is measured, a change counts as a bad one, as does one that changes nothing or fails.
     if (move->rank != 0) effects_.try_emplace({subject, move->rank}, std::log(kDeadEnd));
+    Candidate* kept = nullptr;
+    try {
+      kept = keep(plan(move->choices));
+    } catch (const Error&) {
+      continue;
+    }
     if (kept == nullptr) continue;
+    kept->parent = move->from;
+    kept->changed = move->decision;
     ++tries_[subject];
     return kept;
   }

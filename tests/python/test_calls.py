@@ -232,6 +232,8 @@ def test_wrong_keywords(dense):
         dense(a, b, D=a)
     with pytest.raises(ValueError, match="`A` is given twice"):
         dense(a, b, A=a)
+    with pytest.raises(UnicodeEncodeError):
+        dense(**{"\udc80": a})
 
 
 @pytest.mark.parametrize("target", ["host", "interp", "hexagon-v68"])
@@ -252,13 +254,14 @@ def test_constants_are_copied_and_packed(target):
     "call, kind, code",
     [
         (lambda: tirc.compile("absent.tir"), tirc.FileError, "file-read"),
-        (lambda: tirc.compile(DENSE, "absent.json"), FileNotFoundError.__base__, "file-read"),
+        (lambda: tirc.compile(DENSE, "absent.json"), OSError, "file-read"),
         (lambda: tirc.compile(DENSE.replace("vk]", "vk")), tirc.ParseError, "syntax"),
         (lambda: tirc.compile(DENSE, target="x86-65"), tirc.ArgumentError, "unknown-target"),
         (lambda: tirc.compile(DENSE, threads=-1), tirc.ArgumentError, "bad-argument"),
         (lambda: tirc.compile(DENSE, function="other"), tirc.Error, "no-function"),
         (lambda: tirc.compile(DENSE, constants={"C": blank()}), tirc.Error, "bad-argument"),
         (lambda: tirc.compile(DENSE, constants={"B": np.zeros(3)}), tirc.Error, "bad-argument"),
+        (lambda: tirc.compile(DENSE, constants=["B"]), tirc.ArgumentError, "bad-argument"),
         (lambda: tirc.compile(7), tirc.ArgumentError, "bad-argument"),
         (lambda: tirc.compile(DENSE, 7), tirc.ArgumentError, "bad-argument"),
         (

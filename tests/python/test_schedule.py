@@ -94,7 +94,7 @@ def test_a_copy_is_independent_and_takes_the_same_handles(capsys):
     i, j, _ = sch.get_loops("C")
     fork, before = sch.copy(), sch.trace
     fork.fuse(i, j)
-    sch.split(i, [3, 4])
+    sch.split(i, np.array([3, 4]))
     assert (len(before), len(fork.trace), sch.get(j).extent.value) == (2, 3, 40)
     fork.show()
     assert re.search(r"T.grid\(480, 24\).*sch.fuse", capsys.readouterr().out, re.DOTALL)
@@ -108,6 +108,7 @@ def test_looking_into_the_program():
     assert {i, j} == set(sch.get_loops("B")) and i != j and i is not None
     extent = sch.get(j).extent
     assert (int(extent), extent == 8, extent > 9, list(range(extent // 4))) == (8, True, False, [0, 1])
+    assert f"{extent} {extent:03d}" == "8 008"
     assert sch.get(i).extent == sch.get(block).writes[0].buffer.shape[0]
     assert (sch.get(block).name_hint, str(sch.get(i).extent * 2)) == ("B", "n * 2")
     with pytest.raises(tirc.ArgumentError, match="known only when the kernel runs"):

@@ -27,6 +27,11 @@ def records():
     return [json.loads(line) for line in Path("db.jsonl").read_text().splitlines()]
 
 
+def limit_threads():
+    """As Dask does in its workers."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not (result := condition()):
@@ -50,9 +55,13 @@ def has_ended(process):
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: None, lambda: ThreadPoolExecutor(2), lambda: ProcessPoolExecutor(2, get_context("spawn"))],
+    [
+        lambda: None,
+        lambda: ThreadPoolExecutor(2),
+        lambda: ProcessPoolExecutor(2, get_context("spawn"), limit_threads),
+    ],
 )
-def test_a_result_is_a_schedule_and_a_record(make):
+def test_a_result_is_a_schedule_and_a_record(make, capsys):
     Path("small.tir").write_text(dense(5))
     executor = make()
     results = tirc.tune(
@@ -72,6 +81,9 @@ def test_a_result_is_a_schedule_and_a_record(make):
             tirc.auto_schedule(dense(m), db="db.jsonl", constants=["B"]).trace.as_json(dialect="0.26")
             == result.as_json()
         )
+    assert "is not tuned" not in capsys.readouterr().err
+    tirc.compile(dense(7), db="db.jsonl")
+    assert "has no record" in capsys.readouterr().err
 
 
 def test_a_failure_is_raised_after_the_rest_is_saved():

@@ -76,6 +76,16 @@ def test_tensors_in_and_out():
             dense(a, wrong)
 
 
+def test_a_negated_view_is_refused():
+    text = copying("float32").replace(
+        'A: T.Buffer((6,), "float32")', 'A: T.Buffer((6,), "float32", strides=(2,))'
+    )
+    reverse, z = tirc.compile(text), torch.arange(6) * 1j
+    assert torch.equal(reverse(z.imag), z.imag.flip(0))
+    with pytest.raises(tirc.ArgumentError, match="`A` is a negated view"):
+        reverse(z.conj().imag)
+
+
 def test_tvms_functions_and_tensors():
     a, b = torch.ones(12, 24), torch.ones(24, 40)
     for source in [tvm_function(), tvm.IRModule({"main": tvm_function()})]:

@@ -22,7 +22,7 @@ constexpr std::pair<Code, TypeCode> kTypeCodes[] = {{Code::Float, TypeCode::Floa
 
 Error unknownType(nb::handle object, const std::string& name) {
   return error("bad-argument", "the array for `{}` has dtype {}, which no kernel takes", name,
-               nb::str(nb::getattr(object, "dtype", nb::str("unknown"))).c_str());
+               textOf(nb::getattr(object, "dtype", nb::str("unknown"))));
 }
 
 /// Reading the array's own fields takes a tenth of the time of `__dlpack__`.
@@ -113,6 +113,16 @@ void readCapsule(nb::handle capsule, nb::handle object, const std::string& name,
   operand.isReadOnly = (managed->flags & (dlpack::kReadOnly | dlpack::kIsCopied)) != 0;
 }
 
+/// PyTorch negates `z.conj().imag` only on reading, and DLPack cannot say so. No such view has a unit stride.
+void refuseNegatedView(nb::handle object, const std::string& name, const Operand& operand) {
+  if (!operand.shape.empty() &&
+      (operand.strides == nullptr || operand.strides[operand.shape.size() - 1] == 1))
+    return;
+  if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")()))
+    throw error("bad-argument", "the tensor for `{}` is a negated view", name)
+        .help("pass `tensor.resolve_neg()`");
+}
+
 bool isPyTorch(nb::handle object) {
   if (!object.is_valid() || PyArray_Check(object.ptr())) return false;
   const nb::object torch = nb::steal(PyImport_GetModule(nb::str("torch").ptr()));
@@ -147,6 +157,7 @@ nb::object readArray(nb::handle object, const std::string& name, Operand& operan
       dlpack::dltensor tensor;
       if (api->lend(object.ptr(), &tensor) != 0) throw nb::python_error();
       readTensor(tensor, object, name, operand);
+      refuseNegatedView(object, name, operand);
     } else if (PyArray_Check(object.ptr())) {
       readNumPy(object, name, operand);
     } else {
@@ -155,8 +166,9 @@ nb::object readArray(nb::handle object, const std::string& name, Operand& operan
     }
   } catch (const nb::python_error& failure) {
     if (!failure.matches(PyExc_Exception)) throw;
+    const std::string reason = textOf(failure.value());
     throw error("bad-argument", "the array for `{}` cannot be shared: {}", name,
-                nb::str(failure.value()).c_str());
+                reason.substr(0, reason.find('\n')));
   }
   return capsule;
 }

@@ -20,6 +20,9 @@ inline constexpr const char* kScheduleError = "ScheduleError";
 inline constexpr const char* kCompileError = "CompileError";
 inline constexpr const char* kArgumentError = "ArgumentError";
 
+/// Python's `str` of the object, in UTF-8.
+std::string textOf(nb::handle object);
+
 /// Sets Python's error indicator.
 void setError(const char* exception, const Error& refusal);
 
@@ -44,8 +47,8 @@ struct ScheduleState {
   Schedule schedule;
 };
 
-/// Reads no Python object, so other threads run meanwhile.
-Program makeProgram(const Module& module, const ProgramOptions& options);
+/// Other threads run meanwhile. Notes, and what a script prints, go to `sys.stderr`.
+Program makeProgram(const Module& module, ProgramOptions options);
 
 void bindValues(nb::module_& scope);
 void bindModules(nb::module_& scope);

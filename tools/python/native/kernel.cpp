@@ -38,8 +38,7 @@ class Invocation {
   /// The values of the keywords follow the `count` positional arguments.
   void read(PyObject* const* arguments, size_t count, PyObject* keywords) {
     for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i)
-      readOne(caller_.slotNamed(nb::borrow<nb::str>(PyTuple_GET_ITEM(keywords, i)).c_str()),
-              arguments[count + i]);
+      readOne(caller_.slotNamed(textOf(PyTuple_GET_ITEM(keywords, i))), arguments[count + i]);
     if (keywords == nullptr && count == caller_.parameterCount() && caller_.constants().empty()) {
       for (size_t i = 0; i < count; ++i) readOne(i, arguments[i]);
       return;
@@ -126,7 +125,7 @@ CompiledKernel compile(const Module& module, const ProgramOptions& options, cons
   std::map<size_t, Array> arrays;
   raising(kArgumentError, [&] {
     for (const auto& [key, object] : constants) {
-      const auto name = nb::cast<std::string>(key);
+      const std::string name = textOf(key);
       Operand operand;
       owners.push_back(readArray(object, name, operand));
       arrays[constantParameters(function, {name}).front()] = operand.array(name);

@@ -116,9 +116,8 @@ void bindLayouts(nb::module_& scope) {
   type.def(
           "__init__",
           [](BijectiveLayout* self, nb::handle source, nb::handle target) {
-            raising(kArgumentError, [&] {
-              new (self) BijectiveLayout(Layout(nb::str(source).c_str()), Layout(nb::str(target).c_str()));
-            });
+            raising(kArgumentError,
+                    [&] { new (self) BijectiveLayout(Layout(textOf(source)), Layout(textOf(target))); });
           },
           "src_layout"_a, "dst_layout"_a,
           nb::sig("def __init__(self, src_layout: Layout | str, dst_layout: Layout | str) -> None"))

@@ -80,6 +80,14 @@ nb::str decoded(const std::string& text) {
 
 }  // namespace
 
+std::string textOf(nb::handle object) {
+  const nb::str text(object);
+  Py_ssize_t size = 0;
+  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (bytes == nullptr) throw nb::python_error();
+  return {bytes, static_cast<size_t>(size)};
+}
+
 void setError(const char* exception, const Error& refusal) {
   const Diagnostic& diagnostic = refusal.diagnostic();
   const nb::object raised = nb::module_::import_("tirc._errors")
@@ -92,7 +100,11 @@ PrimFunc standingAlone(const Module& module, const Function& function) {
   return {{.functions = {function}, .intrinsics = module.intrinsics, .dialect = module.dialect}};
 }
 
-Program makeProgram(const Module& module, const ProgramOptions& options) {
+Program makeProgram(const Module& module, ProgramOptions options) {
+  options.replay.print = [](const std::string& line) {
+    const nb::gil_scoped_acquire held;
+    PySys_FormatStderr("%s\n", line.c_str());
+  };
   return raising(kScheduleError, [&] {
     const nb::gil_scoped_release released;
     return Program(module, options);

@@ -85,7 +85,7 @@ Value convert(nb::handle object, Fallback otherwise, int depth) {
   if (PyBool_Check(raw)) return {raw == Py_True};
   if (PyLong_Check(raw)) return toInteger(object);
   if (PyFloat_Check(raw)) return {PyFloat_AsDouble(raw)};
-  if (PyUnicode_Check(raw)) return {std::string(nb::borrow<nb::str>(object).c_str())};
+  if (PyUnicode_Check(raw)) return {textOf(object)};
   // A named tuple is used by its attributes.
   if (PyList_Check(raw) || (PyTuple_Check(raw) && !nb::hasattr(object, "_fields"))) {
     std::vector<Value> items;
@@ -141,7 +141,7 @@ bool truthOf(const Node& self) {
   return raising(kArgumentError, [&] { return self.value.operand().toBool(); });
 }
 
-std::string textOf(const Node& self) {
+std::string reprOf(const Node& self) {
   const auto* handle = self.value.object<HandleObject>();
   return handle != nullptr ? variableName(handle->handle) : self.value.str();
 }
@@ -202,6 +202,7 @@ void bindOperators(nb::class_<Node>& node) {
 Value Bridge::toValue(nb::handle object) {
   return convert(object, [&](nb::handle other) {
     if (PyCallable_Check(other.ptr()) != 0) return toIndexFunction(other);
+    if (nb::hasattr(other, "tolist")) return toValue(other.attr("tolist")());
     const nb::object spelling = foreign("spelling")(other);
     if (nb::isinstance<nb::str>(spelling)) return evaluateText(nb::cast<std::string>(spelling), "<argument>");
     if (spelling.is_none()) return python::makeObject<ForeignObject>(other);
@@ -221,7 +222,7 @@ python::Call Bridge::toCall(const nb::args& positional, const nb::kwargs& keywor
   python::Call call{*this, {}, {}};
   for (const nb::handle argument : positional) call.arguments.push_back({{}, toValue(argument), {}});
   for (const auto& [name, argument] : keywords)
-    call.arguments.push_back({nb::cast<std::string>(name), toValue(argument), {}});
+    call.arguments.push_back({textOf(name), toValue(argument), {}});
   return call;
 }
 
@@ -262,7 +263,7 @@ void bindValues(nb::module_& scope) {
               for (const nb::handle argument : positional)
                 call.arguments.push_back({{}, toPlainValue(argument), {}});
               for (const auto& [name, argument] : keywords)
-                call.arguments.push_back({nb::cast<std::string>(name), toPlainValue(argument), {}});
+                call.arguments.push_back({textOf(name), toPlainValue(argument), {}});
               return bridge.invoke(self.value, call);
             });
           },
@@ -283,8 +284,14 @@ void bindValues(nb::module_& scope) {
            [](const Node& self) {
              return raising(kArgumentError, [&] { return self.value.operand().toDouble(); });
            })
+      .def("__format__",
+           [](const Node& self, const std::string& specification) {
+             if (specification.empty()) return reprOf(self);
+             return raising(kArgumentError,
+                            [&] { return python::formatValue(self.value.operand(), specification); });
+           })
       .def("__bool__", truthOf)
-      .def("__repr__", textOf);
+      .def("__repr__", reprOf);
   bindOperators(node);
   node.def("__hash__", hashOf);
   // Without this, Python would iterate over a buffer by indexing it for ever.

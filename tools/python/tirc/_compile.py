@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 
 from . import _native
+from ._errors import ArgumentError, refusal
 from ._native import Kernel, PrimFunc
 from ._schedule import Schedule, Steps
-from ._sources import Source, load, script_of
+from ._sources import Source, load, parameter_names, script_of
 
 
 def compile(
@@ -44,7 +45,9 @@ def compile(
         return compile(scheduled, None, target, threads=threads, constants=constants)
     choice = schedule if isinstance(schedule, str) and schedule in ("auto", "none") else None
     scripts = [] if choice or schedule is None else [script_of(schedule)]
-    arrays = dict(constants or {})
+    if constants and not isinstance(constants, Mapping):
+        raise refusal(ArgumentError, "bad-argument", "`constants` takes a dict from names to arrays")
+    arrays = {str(name): array for name, array in (constants or {}).items()}
     options = _native.Options(
         choice, scripts, function or "", target, threads, list(arrays), os.fspath(db or "")
     )
@@ -63,7 +66,7 @@ def auto_schedule(
 ) -> Schedule:
     """The schedule that `compile` would choose, to be read, saved or taken further."""
     options = _native.Options(
-        "auto", [], function or "", target, threads, list(constants), os.fspath(db or "")
+        "auto", [], function or "", target, threads, parameter_names(constants), os.fspath(db or "")
     )
     return Schedule(_native.schedule(load(source, defines), options))
 

@@ -44,6 +44,7 @@ _BY_CODE = {"file-read": FileError, "file-write": FileError, "kernel-failed": Ke
 
 
 def make_error(phase: str, text: str, code: str, message: str) -> Error:
+    text = text.replace("with `--func`", "with `function=`")
     return (_BY_CODE.get(code) or _BY_PHASE[phase])(text.rstrip(), code, message)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 from . import _native
@@ -63,6 +63,11 @@ def load(source: Source, defines: Mapping[str, object] | None = None) -> IRModul
 
 def restore(text: str, stands_alone: bool) -> IRModule:
     return parse(text)[""] if stands_alone else parse(text)
+
+
+def parameter_names(names: Iterable[str | int]) -> list[str]:
+    """Names or positions; a string alone is one name."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def script_of(steps: Any) -> tuple[str, str | None]:

@@ -9,14 +9,16 @@ import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from . import _native
 from ._errors import ArgumentError, Error, refusal
 from ._native import PrimFunc
-from ._sources import Source, parse
+from ._sources import Source, parameter_names, parse
+
+_THREADS = "OMP_NUM_THREADS"
 
 
 class Tuning:
@@ -65,6 +67,8 @@ class Job:
     share: tuple[int, int] = (0, 1)
     # Dask would otherwise take an equal job's remembered result.
     identity: str = ""
+    # The caller's setting holds, since Dask sets its workers' to 1.
+    default_threads: str = field(default_factory=lambda: os.environ.get(_THREADS, ""))
 
     def tune_here(self) -> Tuning:
         options = _native.Options("none", [], "", self.target, self.threads, self.constants, "")
@@ -94,11 +98,13 @@ def run_job(job: Job) -> Tuning:
     """The tuner forks, which only a process without threads may do, so each job gets a new interpreter."""
     root = str(Path(__file__).parents[1])
     program = f"import sys; sys.path.append({root!r}); from tirc._tune import serve; serve()"
+    environment = {name: value for name, value in os.environ.items() if name != _THREADS}
     with subprocess.Popen(
         [sys.executable, "-P", "-c", program],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
+        env=environment | ({_THREADS: job.default_threads} if job.default_threads else {}),
     ) as process:
         try:
             answer, _ = process.communicate(pickle.dumps(job))
@@ -183,12 +189,16 @@ def tune(
     """
     if searches < 1:
         raise refusal(ArgumentError, "bad-argument", "`searches` must be at least 1")
-    is_one = isinstance(kernels, str | os.PathLike) or hasattr(kernels, "script")
+    is_one = (
+        isinstance(kernels, str | os.PathLike)
+        or hasattr(kernels, "script")
+        or not isinstance(kernels, Iterable)
+    )
     sources: Any = [kernels] if is_one else kernels
     functions = [
         (source, module[name]) for source in sources for module in [parse(source)] for name in module
     ]
-    names, path = list(constants), os.fspath(db or "")
+    names, path = parameter_names(constants), os.fspath(db or "")
     seconds, time_limit = _native.parse_seconds(str(budget)), _native.parse_seconds(str(timeout))
     scalars = [(name, str(value)) for name, value in (args or {}).items()]
     options = _native.Options("none", [], "", target, threads, names, "")
