@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kLocalHeader = "PK\3\4";
 constexpr std::string_view kDirectoryEntry = "PK\1\2";
 constexpr std::string_view kDirectoryEnd = "PK\5\6";
-constexpr std::string_view kZip64Locator = "PK\6\7";
+
 /// A 32-bit field whose value is in the ZIP64 extra field.
 constexpr uint64_t kSeeZip64 = 0xffffffff;
 constexpr uint64_t kMaxUnpackedBytes = uint64_t{16} << 30;
@@ -32,8 +32,9 @@ class Reader {
   std::vector<ZipEntry> entries() {
     const size_t end = archive_.rfind(kDirectoryEnd);
     if (end == std::string_view::npos) throw damaged();
-    const bool isZip64 = end >= 20 && slice(end - 20, 4) == kZip64Locator;
-    uint64_t at = isZip64 ? number(number(end - 12, 8) + 48, 8) : number(end + 16, 4);
+    uint64_t at = number(end + 16, 4);
+    // The ZIP64 locator stands just before the end, and leads to a record with the whole offset.
+    if (at == kSeeZip64) at = number(number(end - 12, 8) + 48, 8);
     std::vector<ZipEntry> entries;
     for (; slice(at, 4) == kDirectoryEntry;
          at += 46 + number(at + 28, 2) + number(at + 30, 2) + number(at + 32, 2)) {

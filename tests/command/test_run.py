@@ -2,6 +2,7 @@
 
 import io
 import resource
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,15 @@ def test_forms_of_npz(save):
     run_matmul("--in", "named.npz")
     run_matmul("--in", "positional.npz")
     run_matmul("--in", "A=named.npz", "B=named.npz")
+
+
+def test_an_npz_is_zip64_only_where_its_end_says_so(monkeypatch):
+    np.savez("lookalike.npz", A=A, B=B, **{"PK\6\7 a locator? ": A})
+    run_matmul("--in", "A=lookalike.npz", "B=lookalike.npz")
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
+    np.savez("large.npz", A=A, B=B)
+    Path("large.npz").write_bytes(Path("large.npz").read_bytes()[:-6] + b"\xff" * 4 + b"\0\0")
+    run_matmul("--in", "large.npz")
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "uint64", "float16", "float64"])
