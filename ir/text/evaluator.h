@@ -77,6 +77,8 @@ class Evaluator {
   virtual Value callSymbol(const Symbol& symbol, const Call& call);
   /// The value of a class, or of a function with decorators.
   virtual Value define(const Node& definition);
+  /// Evaluates what is about to be assigned to `target`, which may be null.
+  virtual Value evaluateFor(const Node* /*target*/, const Node& value) { return evaluate(value); }
   /// Whether `load` may put off the error that a statement has just thrown.
   virtual bool mayDeferError() const { return true; }
   virtual Value applyBinary(Operator op, const Value& left, const Value& right);

@@ -109,7 +109,7 @@ Evaluator::Flow Evaluator::executeKind(const Node& statement) {
       if (statement[0].kind != Syntax::String && statement[0].text != "`...`") evaluate(statement[0]);
       break;
     case Syntax::Assign: {
-      Value value = evaluate(statement[0]);
+      Value value = evaluateFor(&statement[1], statement[0]);
       for (const Node* target : statement.children.subspan(1)) assign(*target, value);
       break;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "tirc/ir/build.h"
 #include "tirc/ir/text/library.h"
@@ -195,7 +196,7 @@ void Reader::readWith(const Node& statement) {
 }
 
 Value Reader::evaluateFor(const Node* target, const Node& value) {
-  size_t outer = hints_.size();
+  const llvm::scope_exit forget([this, outer = hints_.size()] { hints_.resize(outer); });
   auto pair = [&](const auto& self, const Node& names, const Node& source) -> void {
     bool isParallel = source.kind == Syntax::Tuple && names.kind == Syntax::Tuple &&
                       source.children.size() == names.children.size();
@@ -204,9 +205,7 @@ Value Reader::evaluateFor(const Node* target, const Node& value) {
       self(self, names[index], source[index]);
   };
   if (target) pair(pair, *target, value);
-  Value result = evaluate(value);
-  hints_.resize(outer);
-  return result;
+  return evaluate(value);
 }
 
 std::string Reader::nameFor(const Call& call, std::string_view fallback, size_t position) const {

@@ -122,7 +122,7 @@ class Reader : public Evaluator {
   void readIf(const Node& statement);
   void readAssert(const Node& statement);
   void readWith(const Node& statement);
-  Value evaluateFor(const Node* target, const Node& value);
+  Value evaluateFor(const Node* target, const Node& value) override;
   std::string nameFor(const Call& call, std::string_view fallback, size_t position = 0) const;
   void readAssignment(const Node& statement);
   void readAnnotated(const Node& statement);

@@ -129,6 +129,12 @@ TEST_CASE("a kernel cannot nest without bound") {
   CHECK(outcome("@T.macro\ndef again():\n    if 1: again()\n" + kernel("again()")) == "too-large");
 }
 
+TEST_CASE("a size that is declared outside the kernel keeps its name") {
+  Function function = parseFunction("rows, unused = T.int32(), 0\n" + replaced(kClean, "8", "rows"));
+  REQUIRE(symbolicSizes(function).size() == 1);
+  CHECK(symbolicSizes(function)[0].name() == "rows");
+}
+
 TEST_CASE("constants can be overridden") {
   std::string text =
       "M = 2\nM = M * 4\ndtype = 'int8'\n" + replaced(replaced(kClean, "8", "M"), "\"float32\"", "dtype");
