@@ -67,8 +67,8 @@ std::optional<Conflict> findReversedDependence(const Function& function, const P
                                                const std::vector<NodeId>& order);
 
 /// `read` sees each element's final value in this iteration of the outermost `depth` loops: no write to it
-/// comes later, except by a producer that computes the same value again. `all` is every access of the
-/// function.
+/// comes later, except by a producer that computes the same value again. `all` holds every access to its
+/// buffer.
 std::optional<Conflict> findUnsettledRead(const Function& function, const Access& read, const Accesses& all,
                                           size_t depth = 0);
 

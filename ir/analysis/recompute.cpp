@@ -102,37 +102,43 @@ std::optional<NodeId> commonWriter(const Accesses& all, const Buffer& buffer) {
 
 class Purity {
  public:
-  Purity(const Function& function, const Accesses& all, size_t depth)
-      : function_(function), all_(all), depth_(depth) {}
+  Purity(const Function& function, size_t depth) : function_(function), depth_(depth) {}
 
-  std::optional<Conflict> findImpurity(NodeId block) {
+  std::optional<Conflict> findImpurity(NodeId block, const Accesses& accesses) {
     // A block that is reached again from its own inputs is part of a cycle.
     auto [known, isNew] = verdicts_.emplace(block, Conflict{.description = "the blocks feed one another"});
-    if (isNew) known->second = examine(block);
+    if (isNew) known->second = examine(block, accesses);
     return known->second;
   }
 
-  std::optional<Conflict> findUnsettled(const Access& read) {
-    std::optional<Conflict> later = findLaterWrite(read);
-    std::optional<NodeId> writer = later ? commonWriter(all_, read.buffer) : std::nullopt;
+  std::optional<Conflict> findUnsettled(const Access& read, const Accesses& accesses) {
+    std::optional<Conflict> later = findLaterWrite(read, accesses);
+    std::optional<NodeId> writer = later ? commonWriter(accesses, read.buffer) : std::nullopt;
     if (!writer || read.isUnder(*writer)) return later;
     // The later write is harmless if the read already sees a finished value, and that value never changes.
-    const Access& write = *std::find_if(all_.begin(), all_.end(),
+    const Access& write = *std::find_if(accesses.begin(), accesses.end(),
                                         [&](auto& a) { return a.isWrite && a.buffer == read.buffer; });
     size_t shared = sharedDepth(read, write);
     Instances producer(function_, *writer);
     bool isFinished = producer.reduced.empty() ||
                       (producer.reductionDepth(depth_) >= shared && producer.isSeparable(depth_));
-    if (!isFinished || findUncoveredRead(function_, read, all_, producer.reduced.empty() ? depth_ : shared) ||
-        findImpurity(*writer)) {
+    if (!isFinished ||
+        findUncoveredRead(function_, read, accesses, producer.reduced.empty() ? depth_ : shared) ||
+        findImpurity(*writer, everyAccess())) {
       return later;
     }
     return std::nullopt;
   }
 
  private:
-  std::optional<Conflict> findLaterWrite(const Access& read) const {
-    for (const Access& write : all_) {
+  /// A producer that must be examined in its turn may use buffers that the caller has not collected.
+  const Accesses& everyAccess() {
+    if (!everyAccess_) everyAccess_ = collectAccesses(function_);
+    return *everyAccess_;
+  }
+
+  std::optional<Conflict> findLaterWrite(const Access& read, const Accesses& accesses) const {
+    for (const Access& write : accesses) {
       if (!write.isWrite || write.buffer != read.buffer) continue;
       std::vector<size_t> loops;
       for (size_t loop = std::max(depth_, read.allocationDepth); loop < sharedDepth(read, write); ++loop) {
@@ -150,15 +156,15 @@ class Purity {
     return std::nullopt;
   }
 
-  std::optional<Conflict> examine(NodeId id) {
+  std::optional<Conflict> examine(NodeId id, const Accesses& accesses) {
     Instances instances(function_, id);
     std::vector<Buffer> outputs;
-    for (const Access& access : all_) {
+    for (const Access& access : accesses) {
       if (access.isWrite && access.isUnder(id)) outputs.push_back(access.buffer);
     }
     std::vector<Buffer> locals = allocationsIn(instances.stmt);
     std::vector<const Access*> own;
-    for (const Access& access : all_) {
+    for (const Access& access : accesses) {
       if (llvm::is_contained(locals, access.buffer)) continue;
       bool isOutput = llvm::is_contained(outputs, access.buffer);
       if (isOutput && access.isUnder(id)) {
@@ -167,7 +173,7 @@ class Purity {
         return conflictAt(access, fmt::format("`{}` is also written outside block `{}`", access.buffer->name,
                                               instances.block().name));
       } else if (access.isUnder(id) && !access.isWrite) {
-        if (std::optional<Conflict> conflict = findUnsettled(access)) return conflict;
+        if (std::optional<Conflict> conflict = findUnsettled(access, accesses)) return conflict;
       }
     }
     if (own.empty()) return std::nullopt;
@@ -178,7 +184,7 @@ class Purity {
                       instances.block().name));
     }
     if (std::optional<Conflict> conflict = findSharedElement(instances, own)) return conflict;
-    return findBrokenReduction(instances, own);
+    return findBrokenReduction(instances, own, accesses);
   }
 
   bool dependsOnIteratorsAlone(const Instances& instances) const {
@@ -227,7 +233,8 @@ class Purity {
 
   /// What the block reads of its outputs, it wrote itself since the element's computation began.
   std::optional<Conflict> findBrokenReduction(const Instances& instances,
-                                              const std::vector<const Access*>& own) const {
+                                              const std::vector<const Access*>& own,
+                                              const Accesses& accesses) const {
     size_t start = instances.loops().size();
     if (!instances.reduced.empty()) {
       const Access& last = *own.back();
@@ -245,7 +252,7 @@ class Purity {
     }
     for (const Access* read : own) {
       if (read->isWrite) continue;
-      if (std::optional<Conflict> conflict = findUncoveredRead(function_, *read, all_, start))
+      if (std::optional<Conflict> conflict = findUncoveredRead(function_, *read, accesses, start))
         return conflict;
     }
     return std::nullopt;
@@ -270,16 +277,17 @@ class Purity {
   }
 
   const Function& function_;
-  const Accesses& all_;
+
   size_t depth_;
   std::map<NodeId, std::optional<Conflict>> verdicts_;
+  std::optional<Accesses> everyAccess_;
 };
 
 }  // namespace
 
 std::optional<Conflict> findImpurity(const Function& function, const Accesses& all, NodeId block,
                                      size_t depth) {
-  return Purity(function, all, depth).findImpurity(block);
+  return Purity(function, depth).findImpurity(block, all);
 }
 
 bool recomputesSameValues(const Function& function, const Accesses& all, const Buffer& buffer, size_t depth) {
@@ -289,7 +297,7 @@ bool recomputesSameValues(const Function& function, const Accesses& all, const B
 
 std::optional<Conflict> findUnsettledRead(const Function& function, const Access& read, const Accesses& all,
                                           size_t depth) {
-  return Purity(function, all, depth).findUnsettled(read);
+  return Purity(function, depth).findUnsettled(read, all);
 }
 
 }  // namespace tirc

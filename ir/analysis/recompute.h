@@ -10,7 +10,8 @@ namespace tirc {
 /// depends on the element alone, however often and in whatever order it is computed. That is: among `all`,
 /// only the block writes its outputs; different values of its spatial iterators touch different elements of
 /// them; it uses no loop but through its iterators; a reduction starts with its init and takes each term
-/// once; and what it reads of other buffers is settled.
+/// once; and what it reads of other buffers is settled. `all` needs only the accesses to the buffers that the
+/// block uses.
 std::optional<Conflict> findImpurity(const Function& function, const Accesses& all, NodeId block,
                                      size_t depth);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "tirc/ir/arith/recover.h"
@@ -112,6 +113,19 @@ Injectivity isInjective(const Facts& facts, const Mapping& mapping) {
 std::optional<Preimage> invert(const Facts& facts, const Mapping& mapping, const std::vector<Expr>& target) {
   if (!roundTrips(facts, mapping)) return std::nullopt;
   return preimage(facts, mapping, target);
+}
+
+std::optional<Expr> imageCondition(const Facts& facts, const Mapping& mapping,
+                                   const std::vector<Expr>& target) {
+  if (readsMemory(mapping.guard) || std::ranges::any_of(mapping.results, readsMemory)) return std::nullopt;
+  // The target may be written over another instance of the same loops.
+  Mapping source = renamed(mapping);
+  Expr condition = preimage(facts, source, target).condition;
+  if (facts.prove(condition)) return boolImm(true);
+  // The condition is never true too often, but it must be shown to miss no point.
+  Facts reached = inside(facts, source);
+  for (size_t i = 0; i < target.size(); ++i) reached = reached.assuming(eq(source.results[i], target[i]));
+  return reached.prove(condition) ? std::optional(condition) : std::nullopt;
 }
 
 Answer isOnto(const Facts& facts, const Mapping& mapping, const std::vector<Range>& box) {

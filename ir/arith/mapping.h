@@ -42,6 +42,11 @@ Preimage preimage(const Facts& facts, const Mapping& mapping, const std::vector<
 /// layout's padding). Nothing if the map is not injective or is beyond `preimage`.
 std::optional<Preimage> invert(const Facts& facts, const Mapping& mapping, const std::vector<Expr>& target);
 
+/// A condition that holds exactly where some point maps to `target`, whose variables `facts` describe.
+/// Nothing if the map is beyond `preimage`.
+std::optional<Expr> imageCondition(const Facts& facts, const Mapping& mapping,
+                                   const std::vector<Expr>& target);
+
 /// Every point of `box` is results(p) for some p.
 Answer isOnto(const Facts& facts, const Mapping& mapping, const std::vector<Range>& box);
 /// results(p) is in `box` for every p.

@@ -4,6 +4,7 @@
 
 #include "tirc/ir/build.h"
 #include "tirc/schedule/primitives/buffer_rewrite.h"
+#include "tirc/schedule/primitives/index_maps.h"
 
 namespace tirc {
 namespace {

@@ -25,6 +25,8 @@ struct Declaration {
   Buffer owner;
 };
 Declaration declarationOf(const Path& path, const Buffer& buffer);
+/// The buffers whose memory `code` would touch at the end of the path.
+std::vector<Buffer> ownersOf(const Path& path, const Stmt& code);
 /// Refuses a view.
 Declaration requireOwner(const Edit& edit, const Path& path, const Buffer& buffer);
 /// Refuses a view or a parameter.
@@ -67,22 +69,10 @@ Accesses onlyReads(Accesses accesses);
 /// The variables that the statement itself declares, not counting those of its children.
 std::vector<Var> variablesDeclaredBy(const Stmt& stmt);
 
-/// A condition that holds exactly where some point maps to `target`, whose variables `facts` describe.
-/// Nothing if the map is beyond `preimage`.
-std::optional<Expr> imageCondition(const Facts& facts, const Mapping& mapping,
-                                   const std::vector<Expr>& target);
 Expr insideBuffer(const Buffer& buffer, const std::vector<Expr>& indices);
 /// New variables `PREFIX0`, `PREFIX1`, ... that run over a shape.
 Domain elementsOf(const std::vector<Expr>& shape, std::string_view prefix);
 std::vector<Expr> indicesOf(const Domain& domain);
 VarMap<Expr> valuesAt(const Domain& elements, const std::vector<Expr>& indices);
-
-/// Refuses a map that does not take `count` indices, which `what` describes.
-void requireMapInputs(const IndexMap& map, size_t count, std::string_view what);
-/// The same map, computing in `type` throughout.
-IndexMap retyped(const IndexMap& map, DType type);
-/// The shape that holds the results of a map, where `x % n` claims all `n` positions however few it reaches.
-/// Refuses results that are unbounded or can be negative.
-std::vector<Expr> shapeOfImage(const Facts& facts, const Mapping& mapping);
 
 }  // namespace tirc

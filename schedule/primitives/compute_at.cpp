@@ -51,6 +51,7 @@ class Move {
         uses_(bufferUses(blockPath_.back())),
         depth_(sharedLoopCount(blockPath_, loopPath_)) {
     for (const Buffer& written : uses_.writes) outputs_.push_back(declarationOf(blockPath_, written).owner);
+    operands_ = ownersOf(blockPath_, blockPath_.back());
   }
 
   void run() {
@@ -64,7 +65,7 @@ class Move {
                     ? "to move a consumer into its producer's loop, use `reverse_compute_at`"
                     : "to move a producer into its consumer's loop, use `compute_at`");
     }
-    requireTimeless(before_, collectAccesses(before_));
+    requireTimeless(before_, collectAccesses(before_, operands_));
     Context old = instancesIn(before_);
     Function after = moved(before_, nest);
     bool isLimited = !isTakenIn(block_, instancesIn(after), old, depth_);
@@ -77,7 +78,7 @@ class Move {
                             block_.name));
       }
     }
-    Accesses accesses = collectAccesses(after);
+    Accesses accesses = collectAccesses(after, operands_);
     requireTimeless(after, accesses);
     // A reduction that was limited may have lost terms, which no reader would notice as missing.
     requireEnough(after, accesses, old, !(isLimited && block_.init));
@@ -222,8 +223,9 @@ class Move {
   const Block& block_;
   const For& loop_;
   BufferUses uses_;
-  /// The buffers that own the memory which the block writes.
+  /// The buffers that own the memory which the block writes, and all that it touches.
   std::vector<Buffer> outputs_;
+  std::vector<Buffer> operands_;
   size_t depth_;
   Function before_;
   Stmt rest_;

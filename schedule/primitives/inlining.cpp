@@ -126,16 +126,6 @@ void requireMovable(const Edit& edit, const Path& path, size_t first, const Stmt
   }
 }
 
-std::vector<Buffer> ownersOf(const Path& path, const Stmt& code) {
-  BufferUses buffers = bufferUses(code);
-  std::vector<Buffer> owners;
-  for (const Buffer& buffer : llvm::concat<const Buffer>(buffers.reads, buffers.writes)) {
-    Buffer owner = declarationOf(path, buffer).owner;
-    if (!llvm::is_contained(owners, owner)) owners.push_back(owner);
-  }
-  return owners;
-}
-
 Stmt replaceLoads(const Stmt& stmt, const Buffer& buffer, Callback<Expr(const std::vector<Expr>&)> valueAt) {
   uint64_t inlinedNodes = 0;
   auto replace = [&](const Expr& node) {

@@ -32,8 +32,6 @@ VarMap<Expr> recoverIterators(const Edit& edit, const Path& path, const Assignme
 void requireMovable(const Edit& edit, const Path& path, size_t first, const Stmt& code,
                     Callback<bool(size_t)> isVisible);
 
-std::vector<Buffer> ownersOf(const Path& path, const Stmt& code);
-
 /// `stmt` with each load of `buffer` replaced by `valueAt` its indices.
 Stmt replaceLoads(const Stmt& stmt, const Buffer& buffer, Callback<Expr(const std::vector<Expr>&)> valueAt);
 

@@ -5,6 +5,7 @@
 #include "tirc/ir/build.h"
 #include "tirc/ir/text/printer.h"
 #include "tirc/schedule/primitives/buffer_scope.h"
+#include "tirc/schedule/primitives/index_maps.h"
 #include "tirc/schedule/primitives/replica.h"
 
 namespace tirc {

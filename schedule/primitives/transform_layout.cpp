@@ -5,6 +5,7 @@
 #include "tirc/ir/analysis/regions.h"
 #include "tirc/ir/build.h"
 #include "tirc/ir/text/printer.h"
+#include "tirc/schedule/primitives/index_maps.h"
 #include "tirc/schedule/primitives/layout_padding.h"
 
 namespace tirc {

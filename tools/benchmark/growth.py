@@ -29,13 +29,37 @@ def chain(blocks: int, name: str = "main", rows: int = 64) -> str:
     return text
 
 
+def layers(blocks: int) -> str:
+    """A network in which each layer is a matrix product and a ReLU, so that little can be inlined."""
+    last, shape = blocks // 2, '(128, 128), "float32"'
+    text = (
+        f"@T.prim_func\ndef main(X0: T.Buffer({shape}), W: T.Buffer({shape}), X{last}: T.Buffer({shape})):\n"
+    )
+    text += "".join(f"    X{layer} = T.alloc_buffer({shape})\n" for layer in range(1, last))
+    text += "".join(f"    P{layer} = T.alloc_buffer({shape})\n" for layer in range(last))
+    for layer in range(last):
+        text += f"""\
+    for i, j, k in T.grid(128, 128, 128):
+        with T.block("P{layer}"):
+            vi, vj, vk = T.axis.remap("SSR", [i, j, k])
+            with T.init():
+                P{layer}[vi, vj] = T.float32(0)
+            P{layer}[vi, vj] = P{layer}[vi, vj] + X{layer}[vi, vk] * W[vk, vj]
+    for i, j in T.grid(128, 128):
+        with T.block("X{layer + 1}"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            X{layer + 1}[vi, vj] = T.max(P{layer}[vi, vj], T.float32(0))
+"""
+    return text
+
+
 def write(path: Path, text: str) -> Path:
     path.write_text(text)
     return path
 
 
-def on_chain(*arguments: str) -> Callable[[Path, int], Command]:
-    return lambda folder, size: [arguments[0], write(folder / "chain.tir", chain(size)), *arguments[1:]]
+def on(kernel: Callable[[int], str], *arguments: str) -> Callable[[Path, int], Command]:
+    return lambda folder, size: [arguments[0], write(folder / "kernel.tir", kernel(size)), *arguments[1:]]
 
 
 def inline_each(folder: Path, size: int) -> Command:
@@ -95,12 +119,16 @@ class Job:
 
 
 JOBS = {
-    "parse": Job("blocks: parse and print", 100, on_chain("fmt")),
+    "parse": Job("blocks: parse and print", 100, on(chain, "fmt")),
     "inline": Job("blocks: inline nine in ten", 100, inline_each),
     "tile": Job("blocks: tile, parallelise and vectorize each", 100, tile_each),
     "stage": Job("blocks: `cache_read` and `compute_at` for each", 100, stage_each),
-    "auto": Job("blocks: auto-schedule", 100, on_chain("schedule")),
-    "compile": Job("blocks: auto-schedule and compile", 100, on_chain("build", "-o", "{}/chain.o")),
+    "auto": Job("blocks: auto-schedule", 100, on(chain, "schedule")),
+    "compile": Job("blocks: auto-schedule and compile", 100, on(chain, "build", "-o", "{}/chain.o")),
+    "layers": Job("blocks of dense layers: auto-schedule", 100, on(layers, "schedule")),
+    "network": Job(
+        "blocks of dense layers: auto-schedule and compile", 100, on(layers, "build", "-o", "{}/k.o")
+    ),
     "trace": Job("steps: replay", 1000, long_trace),
     "module": Job("functions: auto-schedule a module", 100, module),
     "check": Job("files: `tirc check`", 100, many_files),
