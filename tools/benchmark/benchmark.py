@@ -25,6 +25,15 @@ PAUSE_SECONDS = 0.06
 entry: Entry | None = None
 
 
+def start(contestant: str) -> None:
+    """In a contestant's process, before its library loads."""
+    # Exporters print their graphs, which do not belong in the table.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # TVM binds its threads to cores by default. Two that spin on one core take milliseconds to meet.
+    if contestant.startswith(("tirc", "PyTorch")):
+        os.environ["OMP_PROC_BIND"] = "true"
+
+
 def prepare(contestant: str, case: str, settings: Settings) -> Array | None:
     """In a contestant's process: makes the case ready, and returns its result."""
     global entry
@@ -64,7 +73,10 @@ def tirc_bench(case: Case, settings: Settings, *options: str) -> dict[str, float
         str(settings.threads),
         *options,
     ]
-    result: dict[str, float] = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    done = subprocess.run(
+        command, check=True, capture_output=True, env=os.environ | {"OMP_PROC_BIND": "true"}
+    )
+    result: dict[str, float] = json.loads(done.stdout)
     return result
 
 
@@ -147,7 +159,8 @@ def main() -> None:
         tune(options.cases, settings)
     # PyTorch's results are the ones that the others are checked against.
     names = [name for name in CONTESTANTS if name not in options.without or name == "PyTorch"]
-    workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in names}
+    spawn = multiprocessing.get_context("spawn")
+    workers = {name: ProcessPoolExecutor(1, spawn, start, (name,)) for name in names}
     operations_per_us, bytes_per_us = measure_roofline(settings)
     rows = []
     for case in options.cases:
