@@ -51,6 +51,10 @@ class Instructions {
   virtual bool masksLoads(DType /*type*/) const { return false; }
   virtual bool masksStores(DType type) const { return masksLoads(type); }
   virtual bool gathers(DType /*type*/) const { return false; }
+  /// How many registers of such elements `permute` picks from; 0 if there is no such instruction.
+  virtual int permutedRegisters(DType /*element*/) const { return 0; }
+  /// A register of the lanes of `table` that `positions` name.
+  virtual Value permute(Value /*table*/, Value /*positions*/) const { return {}; }
 };
 
 /// Identifies a block of scratch memory among those that are alive together.

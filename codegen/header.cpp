@@ -40,7 +40,7 @@ std::string parameterName(std::string name, std::set<std::string>& taken) {
 
 std::string listOf(const std::vector<Expr>& exprs) {
   std::vector<std::string> texts;
-  for (const Expr& expr : exprs) texts.push_back(printExpr(expr));
+  for (const Expr& expr : exprs) texts.push_back(toText(expr));
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
 
@@ -56,10 +56,10 @@ std::string describe(const Argument& argument, const Signature& signature) {
     text = fmt::format("{}{}, {}", buffer->type.name(), listOf(buffer->shape),
                        argument.isWritten ? "written" : "read");
     if (!buffer->strides.empty()) text += ", with strides " + listOf(buffer->strides);
-    if (buffer->elemOffset) text += ", from element " + printExpr(buffer->elemOffset);
+    if (buffer->elemOffset) text += ", from element " + toText(buffer->elemOffset);
     if (argument.chunks) {
-      text += fmt::format(", as a table of {} pointers, each to {} elements", printExpr(argument.chunks),
-                          printExpr(argument.chunkElements));
+      text += fmt::format(", as a table of {} pointers, each to {} elements", toText(argument.chunks),
+                          toText(argument.chunkElements));
     }
   }
   if (argument.alignment > 1) text += fmt::format(", aligned to {} bytes", argument.alignment);

@@ -98,6 +98,23 @@ Value readAndShuffle(const LaneAddresses& at) {
   });
 }
 
+/// A gather of one register. Where its lanes lie between the first and the last, and those are close, a load
+/// of that span and a permute are several times faster.
+Value readPerhapsClose(const LaneAddresses& at, int window) {
+  Builder& builder = *at.base.builder;
+  const int lanes = at.type.lanes;
+  const Value offsets = convert(kUInt32, at.offsets);
+  const Value positions = offsets - repeat(slice(offsets, 0, 1), lanes);
+  const Value last = minOf(slice(positions, lanes - 1, 1), window - 1);
+  const auto gather = [&] { return readLanes(at); };
+  const auto permuted = [&] {
+    const Value inSpan = laneNumbers(builder, kUInt32.withLanes(window)) <= repeat(last, window);
+    const Value span = builder.load(at.type.withLanes(window), accessAt(at, slice(at.offsets, 0, 1), inSpan));
+    return builder.instructions().permute(span, positions);
+  };
+  return builder.choose(anyLane(positions > repeat(last, lanes)), gather, permuted);
+}
+
 /// Runs `access(offset, value)` for each lane that is on, in order, and joins what it gives.
 Value accessEachLane(const LaneAddresses& at, Value stored, Callback<Value(Value, Value)> access) {
   Builder& builder = *at.base.builder;
@@ -153,6 +170,17 @@ Value readLanes(const LaneAddresses& at) {
     if (at.mask && canMask && at.stride > 1 && at.stride <= kLongestMaskedStride) {
       return slice(readLanes(spanOf(at)), 0, lanes, at.stride);
     }
+  }
+  const int registerLanes = builder.target().machine.lanesOf(at.type);
+  const int registers = builder.instructions().permutedRegisters(at.type.element());
+  if (at.mayBeClose && !at.mask && registers > 0 && lanes % registerLanes == 0) {
+    std::vector<Value> pieces;
+    for (int first = 0; first < lanes; first += registerLanes) {
+      LaneAddresses piece = narrowed(at, {first, registerLanes});
+      piece.mayBeClose = false;
+      pieces.push_back(readPerhapsClose(piece, registers * registerLanes));
+    }
+    return concat(pieces);
   }
   if (lanes > 1 && builder.instructions().gathers(at.type) && (at.offsets || at.mask)) {
     return builder.load(at.type, accessAt(at, offsetsOf(at), at.mask));

@@ -14,6 +14,8 @@ struct LaneAddresses {
   /// In lanes' own size from `base`: each lane's offset, or else the constant distance between neighbours.
   Value offsets;
   int64_t stride = 1;
+  /// Whether the offsets are 32-bit numbers that are computed, not loaded, and so likely to rise slowly.
+  bool mayBeClose = false;
   /// Null when every lane is on.
   Value mask;
   int aliasClass = 0;

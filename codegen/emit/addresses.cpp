@@ -106,6 +106,7 @@ LaneAddresses ExprEmitter::locate(const Buffer& buffer, const std::vector<Expr>&
     at.offsets = repeat(indexOf(step), count) * laneNumbers(builder_, wide.withLanes(count));
   } else {
     at.offsets = convert(wide, valueOf(index));
+    at.mayBeClose = index.type().element() == kInt32 && !element.isVector() && !readsMemory(index);
   }
   if (element.isVector()) {
     const Value withinElement = repeat(laneNumbers(builder_, wide.withLanes(element.lanes)), at.type.lanes);

@@ -1,5 +1,7 @@
 #include "tirc/codegen/emit/statements.h"
 
+#include <llvm/Support/SaveAndRestore.h>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -12,11 +14,18 @@ namespace {
 constexpr std::string_view kDynamicAnnotation = "tirc.dynamic";
 constexpr std::string_view kAutoVectorizeAnnotation = "tirc.auto_vectorize";
 constexpr int kCacheLineBytes = 64;
+constexpr int kMostNests = 24;
 
 /// A constant extent, or the constant that a tile's `min(constant, rest)` usually is.
 std::optional<int64_t> constantBound(const Expr& extent) {
   if (extent.op() != Op::Min) return extent.constant();
   return extent[1].constant() ? extent[1].constant() : extent[0].constant();
+}
+
+bool hasLoop(const Stmt& stmt) {
+  bool found = stmt.as<For>() != nullptr;
+  forEachChild(stmt, [&](const Stmt& child) { found = found || hasLoop(child); });
+  return found;
 }
 
 class StmtEmitter {
@@ -167,6 +176,7 @@ class StmtEmitter {
 
   void emitIteration(const For& loop, Value counter) {
     exprs_.bind(loop.var, convert(loop.var.type(), counter), convert(builder_.indexType(), counter));
+    const llvm::SaveAndRestore inside(isOutermost_, false);
     emit(loop.body);
   }
 
@@ -247,14 +257,42 @@ class StmtEmitter {
     exprs_.emit(value);
   }
 
+  /// Whether the statement needs nothing of the function around it but its values: no threads, no heap, and
+  /// no way out.
+  bool isSelfContained(const Stmt& stmt) const {
+    bool isContained = true;
+    walk(stmt, [&](const Stmt& inner) {
+      const auto* allocate = inner.as<Allocate>();
+      const auto* evaluate = inner.as<Evaluate>();
+      isContained = isContained && !runsOnTeam(inner) && !inner.as<Assert>() &&
+                    !(evaluate && evaluate->value.op() == Op::Return) &&
+                    !(allocate &&
+                      std::ranges::any_of(allocate->buffers, [&](auto& buffer) { return isOnHeap(buffer); }));
+    });
+    return isContained;
+  }
+
+  /// LLVM's time grows faster than a function does, so a long program's nests become functions of their own.
+  void emitSequence(const Seq& sequence) {
+    const bool isLong = isOutermost_ && std::ranges::count_if(sequence.stmts, hasLoop) > kMostNests;
+    for (const Stmt& member : sequence.stmts) {
+      if (!isLong || !hasLoop(member) || !isSelfContained(member)) {
+        emit(member);
+        continue;
+      }
+      const llvm::SaveAndRestore inside(isOutermost_, false);
+      exprs_.setInTask(true);
+      const Builder::Closure closure = builder_.outline([&] { emit(member); });
+      exprs_.setInTask(false);
+      builder_.call(closure.function, kVoid, {closure.data});
+    }
+  }
+
   void emit(const Stmt& stmt) {
     if (!stmt) return;
     match(
-        stmt,
-        [&](const Seq& sequence) {
-          for (const Stmt& member : sequence.stmts) emit(member);
-        },
-        [&](const For&) { emitLoop(stmt); }, [&](const Block&) { internalError("a block was not lowered"); },
+        stmt, [&](const Seq& sequence) { emitSequence(sequence); }, [&](const For&) { emitLoop(stmt); },
+        [&](const Block&) { internalError("a block was not lowered"); },
         [&](const Store& store) { exprs_.emitStore(store); },
         [&](const If& branch) {
           builder_.ifElse(
@@ -284,6 +322,7 @@ class StmtEmitter {
   std::unordered_set<NodeId> placed_;
   std::vector<HeldScratch> held_;
   int scratchDepth_ = 0;
+  bool isOutermost_ = true;
   Value thread_;
   /// Inside a parallel loop, where a thread leaves the reason why it stopped.
   Value taskStatus_;

@@ -66,6 +66,17 @@ class X86Instructions : public Instructions {
   bool masksLoads(DType type) const override { return hasAvx512_ || (target_.has("avx") && type.bits >= 32); }
   bool gathers(DType type) const override { return hasAvx512_ && type.bits >= 32 && type.lanes >= 4; }
 
+  int permutedRegisters(DType element) const override {
+    return element.bits != 32 ? 0 : hasAvx512_ ? 2 : target_.has("avx2") ? 1 : 0;
+  }
+
+  Value permute(Value table, Value positions) const override {
+    const DType type = table.type.withLanes(positions.lanes());
+    if (!hasAvx512_) return builder_.intrinsic("llvm.x86.avx2.permd", type, {table, positions});
+    return builder_.intrinsic("llvm.x86.avx512.vpermi2var.d.512", type,
+                              {slice(table, 0, type.lanes), positions, slice(table, type.lanes, type.lanes)});
+  }
+
  private:
   /// An AVX-512 instruction on floats, with every lane on and the current rounding.
   Value unmasked(std::string_view name, const Values& operands, Value immediate = {}) const {
