@@ -68,11 +68,11 @@ bool reads(const Expr& expr, const Buffer& buffer) {
 }
 
 bool touches(const Stmt& stmt, const Buffer& buffer) {
-  return anyStmt(stmt, [&](const Stmt& inner) {
-    bool found = inner.as<Store>() && inner.to<Store>().buffer == buffer;
-    forEachOwnExpr(inner, [&](const Expr& expr) { found = found || reads(expr, buffer); });
-    return found;
-  });
+  if (!stmt.mayMention(buffer)) return false;
+  bool found = stmt.as<Store>() && stmt.to<Store>().buffer == buffer;
+  forEachOwnExpr(stmt, [&](const Expr& expr) { found = found || reads(expr, buffer); });
+  forEachChild(stmt, [&](const Stmt& child) { found = found || touches(child, buffer); });
+  return found;
 }
 
 std::vector<Buffer> writtenBuffers(const Stmt& stmt) {

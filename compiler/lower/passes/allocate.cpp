@@ -100,17 +100,18 @@ class Allocator {
 
   static bool hasConstantIndices(const Buffer& buffer, const Stmt& body) {
     std::vector<Var> expanded;
-    walk(body, [&](const Stmt& stmt) {
-      if (stmt.as<For>() && isTileLoop(stmt.to<For>())) expanded.push_back(stmt.to<For>().var);
-    });
+    auto isExpanded = [&](const Var& var) { return llvm::is_contained(expanded, var); };
     bool isConstant = true;
-    forEachAccess(body, [&](const Element& element, bool /*isWrite*/) {
-      if (element.buffer != buffer) return;
-      for (const Expr& index : element.indices) {
-        auto isExpanded = [&](const Var& var) { return llvm::is_contained(expanded, var); };
-        isConstant = isConstant && !readsMemory(index) && llvm::all_of(variablesOf(index), isExpanded);
-      }
-    });
+    walk(
+        body, [&](const Stmt& stmt) { return isConstant && stmt.mayMention(buffer); },
+        [&](const Stmt& stmt) {
+          if (stmt.as<For>() && isTileLoop(stmt.to<For>())) expanded.push_back(stmt.to<For>().var);
+          forEachOwnAccess(stmt, [&](const Element& element, bool /*isWrite*/) {
+            if (element.buffer != buffer) return;
+            for (const Expr& index : element.indices)
+              isConstant = isConstant && !readsMemory(index) && llvm::all_of(variablesOf(index), isExpanded);
+          });
+        });
     return isConstant;
   }
 

@@ -75,18 +75,18 @@ Expr bound(std::vector<Let>& bindings, const Expr& value) {
   return bindings.emplace_back(Let{Var("rows", value.type()), value}).var;
 }
 
-/// Transposes each square of blocks: lane c of a block in vector r trades places with lane r of it in vector
-/// c. The number of vectors is the length of a block. Each round is a perfect shuffle.
-std::vector<Expr> transposeBlocks(std::vector<Expr> vectors, std::vector<Let>& bindings) {
+/// Transposes each square of blocks: word c of a block in vector r trades places with word r of it in vector
+/// c. The number of vectors is the number of words in a block. Each round is a perfect shuffle.
+std::vector<Expr> transposeBlocks(std::vector<Expr> vectors, int wordLanes, std::vector<Let>& bindings) {
   int count = static_cast<int>(vectors.size());
-  int lanes = vectors.front().type().lanes;
+  int words = vectors.front().type().lanes / wordLanes;
   for (int round = 1; round < count; round *= 2) {
     std::vector<Expr> zipped;
     for (int result = 0; result < count; ++result) {
       std::vector<int> selection;
-      for (int lane = 0; lane < lanes; ++lane) {
-        selection.push_back(lane / count * count + result % 2 * (count / 2) + lane % count / 2 +
-                            lane % 2 * lanes);
+      for (int word = 0; word < words; ++word) {
+        int source = word / count * count + result % 2 * (count / 2) + word % count / 2 + word % 2 * words;
+        llvm::append_range(selection, llvm::seq(source * wordLanes, (source + 1) * wordLanes));
       }
       zipped.push_back(
           bound(bindings, shuffle({vectors[result / 2], vectors[result / 2 + count / 2]}, selection)));
@@ -206,22 +206,28 @@ class Densifier {
             load(group.origin.buffer, group.rowIndices(facts_, std::min(row, group.lanes - 1), columns)));
       return bound(bindings, concatenate(loads));
     };
+    // A packing for dot products interleaves the columns of each 32-bit word again, and those shuffles
+    // cancel.
+    auto wordLanes = static_cast<int>(std::max<int64_t>(4 / group.origin.buffer->type.bytes(), 1));
+    wordLanes = count <= wordLanes ? count : storesAtStride(wordLanes) ? wordLanes : 1;
+    int words = count / wordLanes;
     std::vector<Expr> values;
-    if (count * group.origin.buffer->type.bytes() <= 4) {
-      // Each row is one word. A packing for dot products interleaves the columns again, and the shuffles
-      // cancel.
-      Expr words = gatherRows(everyNth(0, 1, group.lanes));
-      for (int column = 0; column < count; ++column)
-        values.push_back(pickLanes({words}, everyNth(column, count, group.lanes)));
-    } else {
-      for (int row = 0; row < count; ++row)
-        values.push_back(gatherRows(everyNth(row, count, static_cast<int>(ceilDiv(group.lanes, count)))));
-      values = transposeBlocks(values, bindings);
-    }
+    for (int row = 0; row < words; ++row)
+      values.push_back(gatherRows(everyNth(row, words, static_cast<int>(ceilDiv(group.lanes, words)))));
+    values = transposeBlocks(values, wordLanes, bindings);
     for (int column = 0; column < count; ++column) {
-      replacements_[group.members.at(columns.low + column)] = {sliceLanes(values[column], 0, group.lanes),
-                                                               pending_.size() - 1};
+      replacements_[group.members.at(columns.low + column)] = {
+          pickLanes({values[column / wordLanes]}, everyNth(column % wordLanes, wordLanes, group.lanes)),
+          pending_.size() - 1};
     }
+  }
+
+  bool storesAtStride(int64_t stride) const {
+    return llvm::any_of(run_, [&](const Stmt& stmt) {
+      const auto* store = stmt.as<Store>();
+      return store && !store->indices.empty() && store->indices.back().op() == Op::Ramp &&
+             store->indices.back()[1].is(stride);
+    });
   }
 
   Expr replace(const Expr& node, std::vector<Let>& bindings) {
@@ -315,7 +321,7 @@ class Densifier {
     for (int& lane : padded) lane = std::min(lane, group.lanes - 1);
     for (Expr& value : values) value = pickLanes({value}, padded);
     std::vector<Let> bindings;
-    values = transposeBlocks(values, bindings);
+    values = transposeBlocks(values, 1, bindings);
     std::vector<Stmt> stores;
     for (int row = 0; row < group.lanes; ++row) {
       stores.emplace_back(Store{buffer, group.rowIndices(facts_, row, columns),

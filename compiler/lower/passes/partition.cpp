@@ -201,6 +201,33 @@ Stmt splitAtBranches(const Facts& facts, const For& loop) {
                    piece(middle, end, stride > 0 ? branch->otherwise : branch->then)});
 }
 
+/// A choice between `value` and `limit`, taken inside any choice that `value` already is.
+Expr clampAsChoice(Op op, const Expr& value, const Expr& limit) {
+  if (value.op() == Op::Select)
+    return select(value[0], clampAsChoice(op, value[1], limit), clampAsChoice(op, value[2], limit));
+  return value.constant() ? binary(op, value, limit)
+                          : select(op == Op::Min ? le(value, limit) : ge(value, limit), value, limit);
+}
+
+/// Spells out the condition in an index such as `max(x - 1, 0)`, so that the interior's lanes are adjacent.
+Stmt exposeClamps(const Stmt& body) {
+  return rewrite(body, [](const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    if (!loop || loop->loopKind != LoopKind::Vectorized) return stmt;
+    auto expose = [&](const Expr& node) {
+      if ((node.op() != Op::Min && node.op() != Op::Max) || !node.type().isSigned() || readsMemory(node))
+        return node;
+      bool isFirst = uses(node[0], loop->var);
+      if (isFirst == uses(node[1], loop->var)) return node;
+      return clampAsChoice(node.op(), node[isFirst ? 0 : 1], node[isFirst ? 1 : 0]);
+    };
+    return rewriteExprs(stmt, [&](const Expr& node) {
+      return node.as<Load>() ? mapOperands(node, [&](const Expr& index) { return rewrite(index, expose); })
+                             : node;
+    });
+  });
+}
+
 class Partitioner {
  public:
   explicit Partitioner(const PassContext& context)
@@ -320,7 +347,7 @@ class Partitioner {
 
 Stmt partitionLoops(const Function& function, const PassContext& context) {
   Facts facts(function);
-  Stmt body = Partitioner(context).visitOutermost(facts, function.body);
+  Stmt body = Partitioner(context).visitOutermost(facts, exposeClamps(function.body));
   return simplify(facts, body);
 }
 

@@ -91,7 +91,8 @@ class VectorShaper {
     if (loop.extent.constant().value_or(Interval::kInfinity) <= lanes * kMaxVectors) {
       return sink(facts, loop, {}, loop.body);
     }
-    lanes *= containsLoop(loop.body) || reducesAcrossLanes(loop) ? kVectorsInStrip : vectorsInStep(loop);
+    lanes = containsLoop(loop.body) || reducesAcrossLanes(loop) ? lanes * kVectorsInStrip
+                                                                : lanesInStep(facts, loop);
     For strips = splitLoop(loop, lanes, LoopKind::Serial, LoopKind::Vectorized);
     const For& strip = strips.body.to<For>();
     return withBody(strips, sink(facts.with(strips), strip, {}, strip.body));
@@ -191,23 +192,22 @@ class VectorShaper {
 
   /// A maths function is a long chain in which each instruction waits for the last. Several vectors go
   /// through it in step, which an out-of-order core cannot arrange by itself.
-  int64_t vectorsInStep(const For& loop) const {
-    bool hasChain = false;
-    bool hasNarrowLoads = false;
+  int64_t lanesInStep(const Facts& facts, const For& loop) const {
+    int64_t lanes = nativeLanes(facts, loop);
+    if (machine_.vectorBytes > machine_.cacheLineBytes) return lanes;
     walkExprs(loop.body, [&](const Expr& node) {
-      hasChain = hasChain || (node.op() >= Op::Exp && node.op() < Op::Fmod && uses(node, loop.var));
-      hasNarrowLoads = hasNarrowLoads || (node.as<Load>() && node.type().bits < 32);
+      if (node.op() >= Op::Exp && node.op() < Op::Fmod && uses(node, loop.var))
+        lanes = std::max(lanes,
+                         kVectorsInStrip * machine_.vectorBytes / std::max<int64_t>(node.type().bytes(), 4));
     });
-    // Narrow elements already fill several vectors as they are widened, and so does a very wide unit.
-    return hasChain && !hasNarrowLoads && machine_.vectorBytes <= machine_.cacheLineBytes ? kVectorsInStrip
-                                                                                          : 1;
+    return lanes;
   }
 
   Stmt cutIntoVectors(const Facts& facts, const For& loop) const {
     int64_t extent = *loop.extent.constant();
     if (extent <= 0) return noOp();
     bool reduces = reducesAcrossLanes(loop);
-    int64_t lanes = std::min<int64_t>(nativeLanes(facts, loop) * (reduces ? 1 : vectorsInStep(loop)),
+    int64_t lanes = std::min<int64_t>(reduces ? nativeLanes(facts, loop) : lanesInStep(facts, loop),
                                       std::bit_ceil<uint64_t>(extent));
     For vectors =
         splitLoop(loop, lanes, reduces ? LoopKind::Unrolled : LoopKind::Serial, LoopKind::Vectorized);

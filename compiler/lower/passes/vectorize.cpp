@@ -304,13 +304,17 @@ class Vectorizer {
   /// The terms of the first lane, then those of the second, and so on.
   Expr widenTerms(const std::vector<Expr>& terms, const Mask& mask) {
     int count = static_cast<int>(terms.size());
-    auto isLikeCast = [&](const Expr& term) {
-      return term.op() == Op::Cast && term[0].type() == terms[0][0].type();
+    // A cast, or a flip of constant bits, is done to all the terms at once.
+    const Expr& front = terms.front();
+    auto isLikeFront = [&](const Expr& term) {
+      return term.op() == front.op() && term[0].type() == front[0].type() &&
+             (term.op() == Op::Cast || (term[1].constant() && equal(term[1], front[1])));
     };
-    if (terms[0].op() == Op::Cast && llvm::all_of(terms, isLikeCast)) {
+    if ((front.op() == Op::Cast || front.op() == Op::BitXor) && llvm::all_of(terms, isLikeFront)) {
       std::vector<Expr> inner;
       for (const Expr& term : terms) inner.push_back(term[0]);
-      return cast(terms[0].type().withLanes(lanes_ * count), widenTerms(inner, mask));
+      Expr all = cast(front.type().withLanes(lanes_ * count), widenTerms(inner, mask));
+      return front.op() == Op::Cast ? all : binary(Op::BitXor, all, front[1]);
     }
     if (std::optional<Strided> line = strideOfAdjacentLoads(terms)) {
       const Load& read = *terms[0].as<Load>();
