@@ -21,6 +21,10 @@ std::optional<LoopRef> tileReduction(Planner& planner, const Stage& stage, const
     carver.take(rows->axis, rows->count, LoopKind::Unrolled);
     instructions *= static_cast<double>(rows->count);
   }
+  // A tile that fills the registers is long enough, and its repeats would make it spill.
+  if (!tile.isUnrolled && !tile.windowAxis && tile.dotTerms == 1 &&
+      instructions > 0.75 * planner.machine.vectorRegisters)
+    instructions = kMostUnrolled;
   for (size_t axis = stage.axes.size(); axis-- > 0;) {
     if (!stage.axes[axis].isReduction) continue;
     if (tile.reductionBlock != 0 && axis == tile.blockedAxis) {

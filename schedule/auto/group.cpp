@@ -1,5 +1,8 @@
 #include "tirc/schedule/auto/group.h"
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -66,6 +69,17 @@ class Search {
   }
 
  private:
+  /// Whether a result of nest `index` is scratch that only it writes and only the candidates read.
+  bool isEnclosed(const std::vector<Nest>& nests, size_t index, const Buffer& result) const {
+    return planner_.isScratch(result) && llvm::all_of(llvm::seq(nests.size()), [&](size_t other) {
+             if (other == index) return true;
+             return !llvm::is_contained(nests[other].writes, result) &&
+                    (!llvm::is_contained(nests[other].reads, result) ||
+                     llvm::any_of(candidates_,
+                                  [&](const Candidate& candidate) { return candidate.nest == other; }));
+           });
+  }
+
   void addIfEnclosed(const std::vector<Nest>& nests, size_t index) {
     const Stage& stage = *nests[index].stage;
     Candidate candidate{index, &stage};
@@ -76,18 +90,11 @@ class Search {
           if (read.buffer == output.buffer) candidate.uses.push_back({consumer, &read, &output});
         }
       }
-      if (!planner_.isScratch(output.buffer)) return;
-      for (size_t other = 0; other < nests.size(); ++other) {
-        auto touches = [&](const std::vector<Buffer>& list) {
-          return std::count(list.begin(), list.end(), output.buffer) != 0;
-        };
-        bool isInside = std::any_of(candidates_.begin(), candidates_.end(),
-                                    [&](const Candidate& c) { return c.nest == other; });
-        if (other != index && (touches(nests[other].writes) || (!isInside && touches(nests[other].reads))))
-          return;
-      }
     }
-    if (stage.isPrepared || candidate.uses.empty()) return;
+    if (stage.isPrepared || candidate.uses.empty() ||
+        !llvm::all_of(stage.outputs, [&](auto& output) { return isEnclosed(nests, index, output.buffer); })) {
+      return;
+    }
     const Candidate::Use& first = candidate.uses.front();
     size_t followed = 0;
     for (size_t i = 0; i < first.read->dimensions.size(); ++i) {

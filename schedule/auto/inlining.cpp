@@ -10,6 +10,8 @@ namespace {
 
 /// A body beyond this many instructions gains nothing from growing, and compiles more slowly.
 constexpr double kMostOperations = 160;
+/// A value that is used twice is computed once but written twice, so a chain of them doubles at each step.
+constexpr double kMostNodes = 1500;
 
 /// Whether the padding's conditions stay the same across a vector of the consumer's, so that loops can be cut
 /// at them.
@@ -38,10 +40,13 @@ std::optional<std::string> reasonToInline(const Stage& producer, const std::vect
   bool feedsReduction = false;
   bool isTurned = false;
   for (const Stage* consumer : consumers) {
-    if (consumer->operations + producer.operations > kMostOperations) return std::nullopt;
+    if (consumer->operations + producer.operations > kMostOperations ||
+        consumer->nodes + producer.nodes > kMostNodes)
+      return std::nullopt;
     feedsReduction = feedsReduction || consumer->isReduction();
     for (const Operand& input : consumer->inputs) {
-      if (input.buffer == result.buffer) reads += pointsIn(consumer->wholeBox()) * input.accesses;
+      if (input.buffer != result.buffer) continue;
+      reads += pointsIn(consumer->wholeBox()) * input.accesses;
     }
   }
   for (const Operand& input : producer.inputs) {

@@ -1,4 +1,4 @@
-// splitLongReductions and chooseRegisterTiles, declared in planner.h.
+// chooseRegisterTiles, declared in planner.h.
 
 #include <algorithm>
 
@@ -7,8 +7,6 @@
 #include "tirc/schedule/primitives/annotate.h"
 #include "tirc/schedule/primitives/cache.h"
 #include "tirc/schedule/primitives/loop_kind.h"
-#include "tirc/schedule/primitives/rfactor.h"
-#include "tirc/schedule/primitives/split.h"
 #include "tirc/schedule/primitives/transform_layout.h"
 #include "tirc/schedule/primitives/widen.h"
 
@@ -47,6 +45,17 @@ IndexMap panelLayout(const Stage& stage, const Operand& input, const RegisterTil
   return map;
 }
 
+IndexMap termsLast(const Operand& input, const RegisterTile& tile) {
+  IndexMap map = identityOver(input.buffer);
+  map.outputs.assign(map.inputs.begin(), map.inputs.end());
+  for (size_t i = 0; i < input.dimensions.size(); ++i) {
+    if (input.dimensions[i].bareAxis() != tile.dotAxis) continue;
+    map.outputs[i] = floorDiv(map.inputs[i], tile.dotTerms);
+    map.outputs.push_back(floorMod(map.inputs[i], tile.dotTerms));
+  }
+  return map;
+}
+
 IndexMap lanesLast(const Operand& output, size_t axis) {
   IndexMap map = identityOver(output.buffer);
   Expr across;
@@ -73,7 +82,7 @@ BufferRef current(const Planner& planner, const BlockRef& block, Side side, cons
 
 void addFeed(Planner& planner, const Stage& stage, size_t index, const RegisterTile& tile, bool isConstant) {
   const Feed& feed = tile.feeds[index];
-  if (!feed.isPacked && feed.widened.isVoid()) return;
+  if (!feed.isCopied()) return;
   Schedule& schedule = planner.schedule;
   const Operand& input = stage.inputs[index];
   BlockRef block(stage.block);
@@ -86,12 +95,15 @@ void addFeed(Planner& planner, const Stage& stage, size_t index, const RegisterT
                                  .buffer = {Side::Write, 0},
                                  .map = panelLayout(stage, input, tile),
                                  .assumeInjective = true});
+  if (feed.isRegrouped)
+    schedule.run(TransformLayout{.block = copy, .buffer = {Side::Write, 0}, .map = termsLast(input, tile)});
   if (isConstant)
     schedule.run(Annotate{.target = copy, .key = std::string(kPreparedKey), .value = {{int64_t{1}}}});
   planner.explain(fmt::format(
       "`{}` is copied{}{}{}", input.buffer->name,
       feed.isPacked ? fmt::format(" into panels of {}, so that the tile reads it in sequence", tile.width())
-                    : "",
+      : feed.isRegrouped ? " with the terms of each dot product side by side"
+                         : "",
       feed.widened.isVoid() ? "" : fmt::format(", as {}, so that it is converted once", feed.widened.name()),
       isConstant ? "; it is constant, so this is done ahead of time" : ""));
 }
@@ -158,38 +170,6 @@ void chooseRegisterTile(Planner& planner, const Stage& stage, const std::vector<
 }
 
 }  // namespace
-
-void splitLongReductions(Planner& planner) {
-  int threads = planner.machine.threads;
-  for (const Nest& nest : summarize(planner.schedule.function())) {
-    if (threads == 1 || !nest.stage || !nest.stage->isReduction()) continue;
-    const Stage& stage = *nest.stage;
-    Box whole = stage.wholeBox();
-    auto isLong = [&](const Axis& axis) { return axis.isReduction && axis.extent >= threads; };
-    auto axis = std::find_if(stage.axes.begin(), stage.axes.end(), isLong);
-    // Threads can share out the results if each gets whole cache lines of the input.
-    std::optional<size_t> across = stage.outputAxis();
-    bool sharesLines =
-        across && std::any_of(stage.inputs.begin(), stage.inputs.end(), [&](const Operand& input) {
-          return input.motions[*across].isContiguous() && input.elementsOver(whole) == pointsIn(whole);
-        });
-    constexpr double kRunOfLines = 128;
-    double parts = stage.output().elementsOver(whole) /
-                   (sharesLines ? std::min<double>(whole[*across], kRunOfLines) : 1);
-    if (axis == stage.axes.end() || parts >= threads ||
-        pointsIn(whole) * static_cast<double>(stage.widestBytes) / kNearBandwidth < 2 * kThreadCycles) {
-      continue;
-    }
-    bool isSplit = planner.attempt([&] {
-      std::vector<LoopRef> loops =
-          planner.schedule.run(Split{.loop = {axis->loop}, .factors = {threads, kInferred}});
-      planner.schedule.run(RFactor{loops[0], 0});
-    });
-    if (isSplit)
-      planner.explain(fmt::format(
-          "`{}` has too few results to share out, so each thread takes a part of its terms", stage.name));
-  }
-}
 
 void chooseRegisterTiles(Planner& planner) {
   std::vector<Nest> nests = summarize(planner.schedule.function());

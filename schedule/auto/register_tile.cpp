@@ -31,7 +31,8 @@ double stepCycles(const RegisterTile& tile, double vectors, const std::vector<in
   double accumulators = vectors;
   for (int64_t count : rows) accumulators *= static_cast<double>(count);
   double loads = 0;
-  double work = accumulators * tile.operations;
+  double work =
+      accumulators * tile.operations + (tile.hasExcessRow ? vectors + accumulators / vectors / 2 : 0);
   for (const RegisterTile::Stream& stream : tile.streams) {
     double count = stream.hasVectors ? vectors : 1;
     for (size_t i = 0; i < rows.size(); ++i)
@@ -130,17 +131,25 @@ class Search {
     const DotInstruction* chosen = nullptr;
     for (const DotInstruction& dot : machine_.dots) {
       bool isExact = (dot.left == a && dot.right == b) || (dot.left == b && dot.right == a);
-      bool fits = isExact || (dot.left == dot.right && holds(dot.left, a) && holds(dot.left, b));
-      if (fits && (!chosen || dot.terms > chosen->terms)) chosen = &dot;
+      // Lowering shifts one of two like bytes into the other kind.
+      bool isShifted =
+          dot.terms == 4 && a == b && a.isInteger() && a.bits == 8 && !(chosen && chosen->terms == 4);
+      bool fits = isExact || isShifted || (dot.left == dot.right && holds(dot.left, a) && holds(dot.left, b));
+      if (fits && (!chosen || dot.terms > chosen->terms || (isExact && dot.terms == chosen->terms)))
+        chosen = &dot;
     }
-    std::optional<size_t> dotAxis = chosen ? findDotAxis(tile, chosen->terms) : std::nullopt;
+    if (!chosen) return std::nullopt;
+    std::optional<size_t> dotAxis = findDotAxis(tile, chosen->terms, false);
+    if (!dotAxis) dotAxis = findDotAxis(tile, chosen->terms, true);
     if (!dotAxis) return std::nullopt;
     tile.dotAxis = *dotAxis;
     tile.dotTerms = chosen->terms;
+    tile.hasExcessRow = chosen->terms == 4 && a == b && (chosen->left != a || chosen->right != b);
     // The instruction for 16-bit pairs leaves the addition to a second one.
     tile.operations = chosen->terms == 2 ? 1.2 : 1;
     for (size_t i : {left, right}) {
       const Operand& input = stage_.inputs[i];
+      tile.feeds[i].isRegrouped = !tile.feeds[i].isPacked && !input.motions[*dotAxis].isContiguous();
       if (chosen->left.bits > input.buffer->type.bits && reuseOf(input) >= 4)
         tile.feeds[i].widened = chosen->left;
     }
@@ -148,14 +157,18 @@ class Search {
   }
 
   /// A reduced axis whose adjacent values are adjacent in memory for every input, after packing.
-  std::optional<size_t> findDotAxis(const RegisterTile& tile, int64_t terms) const {
+  std::optional<size_t> findDotAxis(const RegisterTile& tile, int64_t terms, bool mayRegroup) const {
     for (size_t axis = whole_.size(); axis-- > 0;) {
       bool works = isReduced(axis) && whole_[axis] % terms == 0 &&
                    (!isReduced(tile.vectorAxis) || axis == tile.vectorAxis);
       for (size_t i = 0; works && i < stage_.inputs.size(); ++i) {
         const Operand& input = stage_.inputs[i];
         const Motion& across = input.motions[tile.vectorAxis];
-        works = tile.feeds[i].isPacked
+        bool regroups = mayRegroup && axis != tile.vectorAxis && !input.motions[axis].isContiguous() &&
+                        across.isRegular && across.period == 0 &&
+                        (across.stride == 0 || across.stride == 1) && reuseOf(input) >= 8 &&
+                        !stage_.hasConditions;
+        works = tile.feeds[i].isPacked || regroups
                     ? dimensionOf(input, axis).has_value()
                     : input.motions[axis].isContiguous() &&
                           (axis == tile.vectorAxis || across.stride == 0 || across.stride == terms);
@@ -216,7 +229,7 @@ class Search {
       stream.movesWithRows.push_back(input.motions[rows.axis].isUsed);
     auto lanes = static_cast<double>(tile.lanes);
     bool staysInPeriod = motion.period % tile.width() == 0;
-    if (tile.feeds[index].isPacked || !motion.isUsed) {
+    if (tile.feeds[index].isPacked || tile.feeds[index].isRegrouped || !motion.isUsed) {
       stream.loads = 1;
     } else if (!motion.isRegular || (!staysInPeriod && tile.width() % motion.period != 0)) {
       stream.loads = 3 * lanes;
@@ -224,7 +237,7 @@ class Search {
       stream.hasVectors = !staysInPeriod;
       stream.loads = staysInPeriod || motion.period >= tile.lanes ? 1 : 2;
     } else if (motion.stride == 1 || (tile.dotTerms > 1 && motion.stride == tile.dotTerms)) {
-      bool isScattered = !isReduced(tile.vectorAxis) && reuseOf(input) >= 2 &&
+      bool isScattered = !isReduced(tile.vectorAxis) && !isShort() && reuseOf(input) >= 2 &&
                          input.bytesOver(whole_) > static_cast<double>(machine_.l1Bytes);
       stream.loads = !isScattered ? 1 : reductionStride(input) >= kFarBytes ? 8 : 2;
       if (isReduced(tile.vectorAxis) && reuseOf(input) >= 8 && !rowsStayNear(tile)) stream.loads = 2.5;
@@ -252,6 +265,7 @@ class Search {
       if (tile.rows.size() > 1) shortestSide = std::min(tile.rows[0].count, tile.rows[1].count);
     }
     int64_t temporaries = tile.operations > 2 ? 6 : tile.operations > 1 || !machine_.hasFma ? 2 : 1;
+    if (tile.hasExcessRow) temporaries += shortestSide + 1;
     if (tile.windowAxis) {
       int64_t held = 0;
       for (const Operand& input : stage_.inputs) {
@@ -267,7 +281,7 @@ class Search {
   double copyCycles(const RegisterTile& tile) const {
     double cycles = 0;
     for (size_t i = 0; i < stage_.inputs.size(); ++i) {
-      if (isConstant_[i] || (!tile.feeds[i].isPacked && tile.feeds[i].widened.isVoid())) continue;
+      if (isConstant_[i] || !tile.feeds[i].isCopied()) continue;
       bool turns = tile.feeds[i].isPacked &&
                    (tile.dotTerms > 1 || !stage_.inputs[i].motions[tile.vectorAxis].isContiguous());
       cycles += stage_.inputs[i].elementsOver(whole_) / static_cast<double>(tile.lanes * tile.dotTerms) *
@@ -298,15 +312,24 @@ class Search {
       } else if (!tile.feeds[i].isPacked && reuseOf(input) < 8 && reductionStride(input) >= kFarBytes &&
                  input.bytesOver(whole_) > static_cast<double>(machine_.l2Bytes) &&
                  whole_[tile.vectorAxis] > 2 * tile.width()) {
-        tile.reductionBlock = kStreams;
-        tile.vectors = std::min<int64_t>(tile.vectors, 2);
+        // The accumulators go through memory once for each block, which more rows need longer to repay.
+        tile.reductionBlock = tile.rows.empty() ? kStreams : 8 * kStreams;
+        if (tile.rows.empty()) tile.vectors = std::min<int64_t>(tile.vectors, 2);
       }
     }
     if (tile.reductionBlock >= whole_[longest]) tile.reductionBlock = 0;
   }
 
+  /// Rows of unknown length may be short, where only a narrow tile's tail is cheap, or long, where only a few
+  /// of them stay in the cache.
+  bool suitsAnyLength(const RegisterTile& tile) const {
+    const Axis& across = stage_.axes[tile.vectorAxis];
+    return !across.isSymbolic || !across.isReduction || stage_.factors ||
+           (tile.vectors <= 2 && instructionsInStep(tile) <= 8 * tile.operations);
+  }
+
   void consider(RegisterTile tile) {
-    if (registersFor(tile) > machine_.vectorRegisters) return;
+    if (registersFor(tile) > machine_.vectorRegisters || !suitsAnyLength(tile)) return;
     tile.isUnrolled = unrollsWhole(tile);
     for (size_t i = 0; i < stage_.inputs.size(); ++i) tile.streams.push_back(streamOf(i, tile));
     double cycles = cyclesFor(stage_, tile, whole_, machine_) + copyCycles(tile);
@@ -323,6 +346,14 @@ class Search {
     for (const Operand& input : stage_.inputs) {
       int64_t period = input.motions[tile.vectorAxis].period;
       if (period > 0 && period <= 4 * tile.lanes && tile.width() % period != 0) cycles *= 1.2;
+    }
+    // The prefetchers follow a stream best when each step takes whole lines of it.
+    for (const Operand& input : stage_.inputs) {
+      if (isReduced(tile.vectorAxis) && input.motions[tile.vectorAxis].isContiguous() && reuseOf(input) < 2 &&
+          tile.width() * input.elementBytes() <
+              std::min<int64_t>(machine_.cacheLineBytes, whole_[tile.vectorAxis])) {
+        cycles *= 1.2;
+      }
     }
     // Each tail is more code to compile, so an even fit wins a near tie.
     if (whole_[tile.vectorAxis] % tile.width() != 0 || stage_.axes[tile.vectorAxis].isSymbolic) {

@@ -14,8 +14,12 @@ namespace tirc::autos {
 struct Feed {
   /// Through a copy laid out in panels as wide as the tile.
   bool isPacked = false;
+  /// Through a copy in which the terms of each dot product are adjacent, and that is otherwise as it was.
+  bool isRegrouped = false;
   /// Through a copy of this wider type; void if it is read as it is.
   DType widened;
+
+  bool isCopied() const { return isPacked || isRegrouped || !widened.isVoid(); }
 };
 
 /// Short reductions, such as a window's, are unrolled while the code stays within this many instructions.
@@ -39,6 +43,8 @@ struct RegisterTile {
   /// With a dot instruction, each lane takes `dotTerms` adjacent values of `dotAxis` at once.
   size_t dotAxis = 0;
   int64_t dotTerms = 1;
+  /// Whether one more row of accumulators corrects for bytes of the wrong kind.
+  bool hasExcessRow = false;
   /// Unless 0, the reduction along `blockedAxis` goes in blocks of this many values, each sweeping all tiles.
   size_t blockedAxis = 0;
   int64_t reductionBlock = 0;

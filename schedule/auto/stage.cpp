@@ -20,6 +20,13 @@ Expr withoutCasts(Expr expr) {
   return expr;
 }
 
+/// An index that is held at the borders moves like any other in between.
+Expr withoutClamps(const Expr& index) {
+  if (index.op() != Op::Min && index.op() != Op::Max) return index;
+  if (index[0].constant()) return withoutClamps(index[1]);
+  return index[1].constant() ? withoutClamps(index[0]) : index;
+}
+
 class Summarizer {
  public:
   Summarizer(const Function& function, const Block& block, Stage& stage) : facts_(function), stage_(stage) {
@@ -38,6 +45,7 @@ class Summarizer {
       if (const auto* store = stmt.as<Store>()) addAccess(stage_.outputs, store->buffer, store->indices);
     });
     walk(body, [&](const Stmt& stmt) {
+      forEachOwnExpr(stmt, [&](const Expr& expr) { stage_.nodes += expr.get()->size; });
       if (const auto* store = stmt.as<Store>()) addValue(store->value);
       if (const auto* binding = stmt.as<Let>()) addValue(binding->value);
       if (const auto* branch = stmt.as<If>()) addValue(branch->condition);
@@ -134,14 +142,15 @@ class Summarizer {
       hasVectors_ = hasVectors_ || indices[i].type().isVector();
       if (!buffer->strides.empty())
         stride = std::min(buffer->strides[i].constant().value_or(kAssumedExtent), kFar);
-      Sum sum = asSum(facts_, indices[i]);
+      Expr index = withoutClamps(indices[i]);
+      Sum sum = asSum(facts_, index);
       operand.dimensions.push_back(
           {.extent = std::max<int64_t>(buffer->shape[i].constant().value_or(kAssumedExtent), 1)});
       for (SumTerm term : sum.terms) {
         term.coefficient = std::clamp(term.coefficient, -kFar / 64, kFar / 64);
         addTerm(term, stride, operand);
       }
-      shape.push_back(facts_.simplify(indices[i] - sum.constant));
+      shape.push_back(facts_.simplify(index - sum.constant));
       offsets.insert(offsets.begin(), sum.constant);
       stride = std::min(stride * std::min(operand.dimensions.back().extent, kFar), kFar);
     }
@@ -204,6 +213,7 @@ std::optional<Stage> stageOf(const Function& function, Stmt stmt) {
     stage.axes[axis].isReduction = !stage.output().motions[axis].isUsed && stage.axes[axis].extent > 1;
   }
   std::optional<Update> update = matchUpdate(block->body);
+  stage.isOrdered = update && !update->commutes;
   if (update && update->ops == std::vector{Op::Add} && update->terms[0].op() == Op::Mul &&
       stage.inputs.size() == 2) {
     std::optional<size_t> left = summarizer.inputFor(update->terms[0][0]);

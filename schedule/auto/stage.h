@@ -85,10 +85,14 @@ struct Stage {
   std::vector<Operand> inputs;
   /// Vector instructions for each point, loads and stores aside.
   double operations = 0;
+  /// The size of its expressions, with each repeat of a part counted.
+  double nodes = 0;
   /// The sizes of the narrowest and the widest element that it loads, stores or computes with.
   int64_t narrowestBytes = 8;
   int64_t widestBytes = 1;
   bool hasConditions = false;
+  /// Whether it is a reduction whose result may depend on the order of its terms, as an argmax's does.
+  bool isOrdered = false;
   /// Set for a sum of products of two loads, each perhaps converted: their positions in `inputs`.
   std::optional<std::pair<size_t, size_t>> factors;
   /// Whether it is a repacking that is done ahead of time.
