@@ -9,7 +9,7 @@ llvm_map_components_to_libnames(llvm_libraries ${generators} ${assemblers} Hexag
 # not generate code for, which keeps their code generators out of the program.
 set(unused ${LLVM_TARGETS_TO_BUILD})
 list(REMOVE_ITEM unused ${architectures})
-set(stand_ins "")
+set(stand_ins "void tirc_unused_architectures(void) {}\n")
 foreach(architecture IN LISTS unused)
   foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
     string(APPEND stand_ins "void LLVMInitialize${architecture}${part}(void) {}\n")
@@ -29,4 +29,6 @@ target_link_libraries(
   PUBLIC tirc::ir
   PRIVATE tirc::llvm ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${lld_dependencies}
           ${llvm_libraries} ${CMAKE_DL_LIBS})
-target_link_options(tirc_codegen INTERFACE LINKER:--gc-sections LINKER:--as-needed)
+# GNU ld does not go back to an earlier archive, so the stand-ins are asked for before lld's libraries need them.
+target_link_options(tirc_codegen INTERFACE LINKER:--gc-sections LINKER:--as-needed
+                    LINKER:--undefined=tirc_unused_architectures)
