@@ -53,6 +53,32 @@ Number displaced(DType type, Value value, double direction) {
   return {wrap(static_cast<uint64_t>(value.number.integer) + step.integer, type)};
 }
 
+/// Whether an integer result may wrap at some corner of its operands' box, and so lie anywhere.
+bool mayWrap(const Operation& operation, std::span<const Value> operands) {
+  if (!operation.operand.isInteger()) return false;
+  const auto fits = [](double number, DType type) {
+    const double limit = std::ldexp(1.0, type.bits - (type.isSigned() ? 1 : 0));
+    return !type.isInteger() || (number < limit && number >= (type.isSigned() ? -limit : 0));
+  };
+  for (unsigned corner = 0; corner < 1U << operands.size(); ++corner) {
+    std::array<double, 2> moved{};
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const int64_t bits = operands[i].number.integer;
+      moved[i] = operation.operand.isSigned() ? static_cast<double>(bits)
+                                              : static_cast<double>(static_cast<uint64_t>(bits));
+      moved[i] += (corner >> i & 1) != 0 ? operands[i].tolerance : -operands[i].tolerance;
+      if (!fits(moved[i], operation.operand)) return true;
+    }
+    const double exact = operation.op == Op::Add   ? moved[0] + moved[1]
+                         : operation.op == Op::Sub ? moved[0] - moved[1]
+                         : operation.op == Op::Mul ? moved[0] * moved[1]
+                         : operation.op == Op::Abs ? std::fabs(moved[0])
+                                                   : moved[0];
+    if (!fits(exact, operation.result)) return true;
+  }
+  return false;
+}
+
 double inheritedTolerance(const Operation& operation, std::span<const Value> operands, Number result) {
   const DType type = operation.operand;
   double total = 0;
@@ -62,7 +88,7 @@ double inheritedTolerance(const Operation& operation, std::span<const Value> ope
     const bool hasNan = type.isFloat() && std::isunordered(operands[0].number.real, operands[1].number.real);
     return hasNan || distance(type, operands[0].number, operands[1].number) > total ? 0 : kUnbounded;
   }
-  if (!isBoundedByCorners(operation, operands)) return kUnbounded;
+  if (!isBoundedByCorners(operation, operands) || mayWrap(operation, operands)) return kUnbounded;
   double farthest = 0;
   for (unsigned corner = 0; corner < 1U << operands.size(); ++corner) {
     Operation::Operands moved{};
