@@ -55,14 +55,16 @@ class KernelWriter {
     if (random_.percent(3)) addDotProduct();
     for (int left = random_.oneOf({1, 2, 2, 3, 3, 4}); left > 0; --left) addStage(left == 1);
 
-    if (random_.percent(15)) goThroughViews();
+    bool hasViews = random_.percent(15);
+    if (hasViews) goThroughViews();
 
     std::vector<std::string> parameters;
     std::string declarations = hasSymbol_ ? format("    n = T.{}()\n", indexType_) : "";
     for (const Tensor& tensor : tensors_) {
       if (!tensor.isParameter) continue;
       parameters.push_back(format("p{}: T.handle", tensor.name));
-      declarations += format("    {0} = T.match_buffer(p{0}, {1})\n", tensor.name, shapeAndType(tensor));
+      declarations += format("    {0} = T.match_buffer(p{0}, {1}{2})\n", tensor.name, shapeAndType(tensor),
+                             hasViews ? "" : stridesOf(tensor));
     }
     for (const Tensor& tensor : tensors_) {
       if (!tensor.isParameter)
@@ -105,6 +107,13 @@ class KernelWriter {
     std::string shape;
     for (Size size : tensor.shape) shape += text(size) + ", ";
     return format("({}), \"{}\"", shape, tensor.type);
+  }
+
+  /// Now and then a matrix has gaps between its rows or its elements.
+  std::string stridesOf(const Tensor& tensor) {
+    if (tensor.shape.size() != 2 || tensor.shape[1].isSymbolic || !random_.percent(6)) return "";
+    int step = random_.between(1, 2);
+    return format(", strides=({}, {})", text({tensor.shape[1].value * step + 3}), text({step}));
   }
 
   /// An index that is within `size`, unless `guards` gains a condition. `unused` are the axes to use first.
@@ -390,6 +399,10 @@ class KernelWriter {
     if (isPartial && !isTriangular && !loops.empty())
       condition =
           format("{} {}", loopOf(random_.pick(loops)), random_.oneOf({"< 3", "> 0", "% 2 == 0", "!= 1"}));
+    if (!condition.empty() && random_.percent(25)) {
+      added_.push_back({format("A{}", names_++), "int32", {loops.back().size}, true});
+      condition = format("{}[{} - {}] % 3 > 0", added_.back().name, loopOf(loops.back()), start);
+    }
     if (!condition.empty() && random_.percent(30)) {
       body_ += format("{}if {}:\n", indent, std::exchange(condition, ""));
       indent += "    ";
