@@ -401,37 +401,6 @@ Accesses collectAccesses(const Function& function, const std::vector<Buffer>& bu
   return std::move(collector.accesses);
 }
 
-std::vector<Bounds> boundingBox(const Function& function, const Accesses& accesses, size_t firstLoop) {
-  std::vector<Bounds> box;
-  if (accesses.empty()) return box;
-  Facts outer(function);
-  for (size_t i = 0; i < firstLoop; ++i)
-    outer = outer.with(accesses[0].nest.loops[i].var, accesses[0].nest.loops[i].range);
-  for (const Access& access : accesses) {
-    Domain domain = access.nest.domain(firstLoop);
-    for (size_t axis = 0; axis < access.indices.size(); ++axis) {
-      Bounds bounds = relax(outer, access.indices[axis], domain);
-      if (!access.nest.guards.empty()) {
-        // A guard counts where it moves a bound outright. One that only clips the last tile would make the
-        // box's size vary.
-        Bounds guarded = relax(outer, access.indices[axis], domain, access.nest.guards);
-        auto isOutright = [](const Expr& end) {
-          return end &&
-                 !anyNode(end, [](const Expr& node) { return node.op() == Op::Min || node.op() == Op::Max; });
-        };
-        if (isOutright(guarded.low)) bounds.low = guarded.low;
-        if (isOutright(guarded.high)) bounds.high = guarded.high;
-      }
-      if (axis == box.size()) {
-        box.push_back(bounds);
-      } else {
-        box[axis] = unite(outer, box[axis], bounds);
-      }
-    }
-  }
-  return box;
-}
-
 BufferUses bufferUses(const Stmt& stmt) {
   BufferUses result;
   auto add = [](std::vector<Buffer>& list, const Buffer& buffer) {

@@ -83,10 +83,6 @@ Accesses collectAccesses(const Function& function, const Path& path);
 /// The accesses to these buffers in the whole function.
 Accesses collectAccesses(const Function& function, const std::vector<Buffer>& buffers);
 
-/// Bounds of each index of `accesses`, all to one buffer, over the loops from `firstLoop` inward. They are in
-/// terms of the outer loops, which the accesses must share, and are not cut to the buffer's shape.
-std::vector<Bounds> boundingBox(const Function& function, const Accesses& accesses, size_t firstLoop);
-
 /// The buffers that a statement really reads and writes, in order of first access, by a plain walk.
 struct BufferUses {
   std::vector<Buffer> reads;

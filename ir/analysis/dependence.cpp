@@ -136,26 +136,6 @@ std::optional<Conflict> findInPairs(const Function& function, const Path& path, 
   return std::nullopt;
 }
 
-/// With `allowInits`, a reduction's init may meet its update as long as the init's lane is not the later one.
-std::optional<Conflict> findCarried(const Function& function, const Path& path, bool allowUpdates,
-                                    bool allowInits) {
-  size_t depth = loopDepth(path);
-  auto isHarmless = [](const std::vector<size_t>& differing) { return differing.empty(); };
-  auto test = [&](const Access& a, const Access& b, const std::vector<size_t>&) -> std::optional<Conflict> {
-    InstancePair pair(function, a, b, depth);
-    Expr meets = pair.related(depth, Direction::Earlier);
-    if (allowInits && a.block.same(b.block) && a.inInit && b.update != 0) {
-      // Lanes step through the inner loops together, so the init must be no later in those either.
-      std::vector<size_t> inner;
-      for (size_t loop = depth + 1; loop < sharedDepth(a, b); ++loop) inner.push_back(loop);
-      meets = both(meets, pair.ordered(inner, Direction::Later));
-    }
-    if (std::optional<Conflict> conflict = pair.find(meets)) return conflict;
-    return &a == &b ? std::nullopt : pair.find(pair.related(depth, Direction::Later));
-  };
-  return findInPairs(function, path, depth, {{depth}, path.back().id(), allowUpdates, isHarmless, test});
-}
-
 }  // namespace
 
 std::optional<Conflict> findEarlierOverlap(const Function& function, const Access& first,
@@ -183,15 +163,26 @@ std::optional<Conflict> findEarlierOverlap(const Function& function, const Acces
                      std::vector(std::max(depth, sharedDepth(first, second)), Direction::Same));
 }
 
-std::optional<Conflict> findCarriedDependence(const Function& function, const Path& path, bool allowUpdates) {
-  return findCarried(function, path, allowUpdates, false);
-}
-
 std::optional<Conflict> findKindViolation(const Function& function, const Path& path) {
   const For& loop = path.back().to<For>();
   if (!loop.isConcurrent()) return std::nullopt;
   bool isVector = loop.loopKind == LoopKind::Vectorized;
-  return findCarried(function, path, isVector, isVector);
+  size_t depth = loopDepth(path);
+  auto isHarmless = [](const std::vector<size_t>& differing) { return differing.empty(); };
+  auto test = [&](const Access& a, const Access& b, const std::vector<size_t>&) -> std::optional<Conflict> {
+    InstancePair pair(function, a, b, depth);
+    Expr meets = pair.related(depth, Direction::Earlier);
+    // A reduction's init may meet its update as long as the init's lane is not the later one.
+    if (isVector && a.block.same(b.block) && a.inInit && b.update != 0) {
+      // Lanes step through the inner loops together, so the init must be no later in those either.
+      std::vector<size_t> inner;
+      for (size_t loop = depth + 1; loop < sharedDepth(a, b); ++loop) inner.push_back(loop);
+      meets = both(meets, pair.ordered(inner, Direction::Later));
+    }
+    if (std::optional<Conflict> conflict = pair.find(meets)) return conflict;
+    return &a == &b ? std::nullopt : pair.find(pair.related(depth, Direction::Later));
+  };
+  return findInPairs(function, path, depth, {{depth}, path.back().id(), isVector, isHarmless, test});
 }
 
 std::optional<Conflict> findReversedDependence(const Function& function, const Path& path,

@@ -51,13 +51,9 @@ std::optional<Conflict> findUncoveredRead(const Function& function, const Access
 /// iteration writes what it reads first. Each iteration can then have a copy of its own.
 bool isPrivateTo(const Function& function, const Buffer& buffer, const Accesses& accesses, NodeId loop);
 
-/// No two iterations of the loop at the end of `path` touch one element with either of them writing it,
-/// private buffers aside. With `allowUpdates`, instances of one update may meet: they commute.
-std::optional<Conflict> findCarriedDependence(const Function& function, const Path& path,
-                                              bool allowUpdates = false);
-
-/// The loop at the end of `path` can run as its kind says. Parallel loops must carry no dependence; the lanes
-/// of a vectorized loop may also meet in an update, which becomes a reduction across lanes.
+/// The loop at the end of `path` can run as its kind says: no two iterations of a parallel or vectorized loop
+/// touch one element with either of them writing it, private buffers aside. The lanes of a vectorized loop
+/// may meet in an update, which becomes a reduction across lanes.
 std::optional<Conflict> findKindViolation(const Function& function, const Path& path);
 
 /// Running a perfect nest of loops in another order keeps every dependence, except among the instances of one

@@ -240,7 +240,7 @@ Expr padValueAt(const IndexMap& function, const Buffer& old, const Relayout& rel
 /// Gives each block that lists the buffer the region that its body now touches, in the same place of its
 /// lists.
 Stmt tightenRegions(const Stmt& body, const Buffer& buffer) {
-  return rewrite(body, [&](const Stmt& stmt) -> Stmt {
+  return rewrite(body, mayMention(buffer), [&](const Stmt& stmt) -> Stmt {
     const auto* block = stmt.as<Block>();
     if (!block || (!findRegion(block->reads, buffer) && !findRegion(block->writes, buffer))) return stmt;
     BlockRegions inferred = inferRegions(*block);
