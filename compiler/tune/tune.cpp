@@ -60,6 +60,8 @@ Plans plansFor(const Program& program, const TuneOptions& options) {
   };
 }
 
+enum class Verdict : uint8_t { Faster, Rejected, Unknown };
+
 class Tuner {
  public:
   Tuner(const Program& program, const TuneOptions& options)
@@ -83,19 +85,20 @@ class Tuner {
     Candidate* earlier = adoptEarlier();
     if (earlier != nullptr) screen({earlier});
     while (!isStopped() && watch_.seconds() + trialSeconds_ + finalSeconds() < options_.seconds) {
-      std::vector<Candidate*> batch;
-      while (batch.size() < trials_.width() && (batch.empty() || batch.back() != nullptr))
-        batch.push_back(search_.next());
-      std::erase(batch, nullptr);
+      const std::vector<Candidate*> batch = nextBatch();
       if (batch.empty()) break;
       screen(batch);
     }
     const Candidate* winner = &search_.untuned();
     record_.cost = record_.untunedCost = calm_.leastUntunedCost().value_or(trials_.untunedCost());
-    if (untimed_ > 0)
-      report(fmt::format("{} of {} candidates went untimed, since {}", untimed_, record_.candidates, kBusy));
+    if (!postponed_.empty())
+      report(fmt::format("candidates left untimed because {}: {}", kBusy, postponed_.size()));
     for (const Candidate* finalist : playOff(earlier)) {
-      if (!confirm(*finalist)) continue;
+      const Verdict verdict = confirm(*finalist);
+      // A run that could tell nothing must not supersede one that did.
+      if (verdict == Verdict::Unknown && earlier != nullptr)
+        return *findRecord(options_.earlier, record_.key);
+      if (verdict != Verdict::Faster) continue;
       winner = finalist;
       break;
     }
@@ -149,6 +152,21 @@ class Tuner {
     return settle(trials_.run(std::array{&candidate.schedule}, rules).front(), candidate, rules, repeats);
   }
 
+  /// A candidate that met a busy machine has its turn again once a run has been calm, or nothing else is
+  /// left.
+  std::vector<Candidate*> nextBatch() {
+    std::vector<Candidate*> batch;
+    while (batch.size() < trials_.width() && (postponed_.empty() || !wasCalm_)) {
+      Candidate* candidate = search_.next();
+      if (candidate == nullptr) break;
+      batch.push_back(candidate);
+    }
+    if (!batch.empty() || postponed_.empty()) return batch;
+    batch = {postponed_.front()};
+    postponed_.pop_front();
+    return batch;
+  }
+
   void screen(const std::vector<Candidate*>& batch) {
     std::vector<const Schedule*> schedules;
     for (const Candidate* candidate : batch) schedules.push_back(&candidate->schedule);
@@ -159,18 +177,21 @@ class Tuner {
     if (isStopped()) return;
     trialSeconds_ = (trialSeconds_ + watch.seconds()) / 2;
     for (const auto& [candidate, outcome] : llvm::zip_equal(batch, outcomes)) {
-      const int number = ++record_.candidates;
-      outcome = settle(outcome, *candidate, rules, 1);
+      outcome = settle(outcome, *candidate, rules, 0);
       // A false leader would draw the search after it, so a candidate must lead twice.
       if (!isEmulated_ && outcome.failure.empty() && outcome.ratio() < bestRatio_ * leastGain()) {
         const Outcome again = measureOne(*candidate, rules);
         if (!isStopped() && (!again.failure.empty() || again.ratio() > outcome.ratio())) outcome = again;
       }
+      wasCalm_ = outcome.failure != kBusy;
+      if (!wasCalm_) {
+        postponed_.push_back(candidate);
+        report("");
+        continue;
+      }
+      const int number = ++record_.candidates;
       if (!outcome.failure.empty()) {
-        untimed_ += outcome.failure == kBusy ? 1 : 0;
-        report(outcome.failure == kBusy
-                   ? ""
-                   : fmt::format("candidate {} is dropped: {}", number, outcome.failure));
+        report(fmt::format("candidate {} is dropped: {}", number, outcome.failure));
         continue;
       }
       search_.record(*candidate, outcome.ratio());
@@ -206,18 +227,18 @@ class Tuner {
     return finalists;
   }
 
-  bool confirm(const Candidate& finalist) {
+  Verdict confirm(const Candidate& finalist) {
     const double seconds = kConfirming.of(isStopped() ? 0 : options_.seconds);
     const Outcome outcome = measureOne(finalist, {seconds, 9, kHopeless, /*verifies=*/true}, 3);
     if (!outcome.failure.empty()) {
       report(fmt::format("the leader is dropped: {}", outcome.failure));
-      return false;
+      return outcome.failure == kBusy ? Verdict::Unknown : Verdict::Rejected;
     }
     const bool holds = outcome.isClearlyAhead && outcome.ratio() < leastGain();
     record_.untunedCost = outcome.untunedCost;
     record_.cost = holds ? outcome.cost : outcome.untunedCost;
     if (!holds) report("the leader is not clearly ahead in a longer run");
-    return holds;
+    return holds ? Verdict::Faster : Verdict::Rejected;
   }
 
   Stopwatch watch_;
@@ -228,7 +249,8 @@ class Tuner {
   Search search_;
   Trials trials_;
   Calm calm_;
-  int untimed_ = 0;
+  bool wasCalm_ = true;
+  std::deque<Candidate*> postponed_;
   double trialSeconds_;
   double bestRatio_ = 1;
 };

@@ -60,7 +60,7 @@ def plain(thing: Any) -> object:
         return list(thing)
     if isinstance(thing, _native.BijectiveLayout):
         return str(thing)
-    if type(thing).__module__.startswith("numpy") and type(thing).__name__.endswith("DType"):
+    if any((base.__module__, base.__name__) == ("numpy", "dtype") for base in type(thing).__mro__):
         return str(thing)
     return thing
 
