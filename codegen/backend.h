@@ -11,6 +11,10 @@
 #include "tirc/codegen/builder/builder.h"
 #include "tirc/codegen/kernel.h"
 
+namespace llvm {
+class Pass;
+}
+
 namespace tirc {
 
 /// `x = mantissa * 2^exponent` with a mantissa in [0.75, 1.5). Where `x` is not positive and finite, the sum
@@ -109,6 +113,8 @@ class Backend {
   virtual void refine(Builder& /*builder*/) const {}
   /// Whether to leave out one of LLVM's optional code generation passes, named as `llc -debug-pass` does.
   virtual bool skipsPass(std::string_view /*name*/) const { return false; }
+  /// A new pass to run in place of one of them, or null.
+  virtual llvm::Pass* replacementOf(std::string_view /*name*/) const { return nullptr; }
   /// The alignment in bytes that the function needs of a buffer parameter, beyond that of its elements.
   virtual int requiredAlignment(const Function& /*function*/, const Buffer& /*param*/) const { return 1; }
 

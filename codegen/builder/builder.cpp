@@ -183,8 +183,8 @@ void Builder::store(Value value, Value address) {
   store(value, {address, laneAlignment(value.type, indexType_)});
 }
 
-Value Builder::chunkAddress(Value entry, int alignment) {
-  const Value chunk = load(kHandle, entry);
+Value Builder::chunkAddress(Value entry, int alignment, int aliasClass) {
+  const Value chunk = load(kHandle, {entry, laneAlignment(kHandle, indexType_), aliasClass});
   auto* read = llvm::cast<llvm::LoadInst>(chunk.raw);
   read->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(state_->context, {}));
   llvm::Metadata* bytes = llvm::ConstantAsMetadata::get(state_->ir.getInt64(alignment));

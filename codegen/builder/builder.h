@@ -99,7 +99,7 @@ class Builder {
   Value load(DType type, Value address);
   void store(Value value, Value address);
   /// Reads a pointer from a table that the function never writes.
-  Value chunkAddress(Value entry, int alignment);
+  Value chunkAddress(Value entry, int alignment, int aliasClass);
   /// Tells LLVM that a pointer is aligned, and gives it back.
   Value assumeAligned(Value pointer, int alignment);
   /// Atomic, and they give the old value.

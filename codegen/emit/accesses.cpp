@@ -210,7 +210,8 @@ void writeLanes(const LaneAddresses& at, Value value) {
   if (isDense && (masksCheaply || !at.mask)) return builder.store(value, accessAt(at, 0, at.mask));
   if (!at.offsets && lanes > 1) {
     if (at.stride < 0) return writeLanes(reversed(at), reversed(value));
-    if (masksCheaply && at.stride > 1 && at.stride <= kLongestMaskedStride) {
+    const bool beatsLanes = masksCheaply || (canMask && lanes >= kMostUnrolledLanes);
+    if (beatsLanes && at.stride > 1 && at.stride <= kLongestMaskedStride) {
       return writeLanes(spanOf(at), stutter(value, at.stride));
     }
   }

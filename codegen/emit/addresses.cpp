@@ -84,7 +84,8 @@ LaneAddresses ExprEmitter::locate(const Buffer& buffer, const std::vector<Expr>&
   if (mask) at.mask = stutter(valueOf(mask), at.type.lanes / mask.type().lanes);
   if (storage.isChunkTable) {
     TIRC_CHECK(indices.size() == 2);
-    at.base = builder_.chunkAddress(addressOf(storage.data, indices[0], kHandle), storage.chunkAlignment);
+    at.base = builder_.chunkAddress(addressOf(storage.data, indices[0], kHandle), storage.chunkAlignment,
+                                    storage.tableAliasClass);
   }
   if (buffer->elemOffset) at.base = addressOf(at.base, buffer->elemOffset, element);
 

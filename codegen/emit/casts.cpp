@@ -93,16 +93,19 @@ Value saturateToInteger(DType element, Value x) {
 
 }  // namespace
 
+bool castLoopsOverLanes(const Builder& builder, DType from, DType to) {
+  const Instructions& instructions = builder.instructions();
+  const bool isNative = from.code == TypeCode::Float && to.code == TypeCode::Float &&
+                        from.bits + to.bits == 16 + 32 &&
+                        instructions.convertsHalf(kFloat16.withLanes(from.lanes));
+  return from.isVector() && !isNative &&
+         (instructions.loopsOverLanes(Op::Cast, from) || instructions.loopsOverLanes(Op::Cast, to));
+}
+
 Value castTo(DType element, Value x) {
   element = element.element();
   if (element == x.type.element()) return x;
-  const Instructions& instructions = x.builder->instructions();
-  const bool isNative = x.type.code == TypeCode::Float && element.code == TypeCode::Float &&
-                        x.type.bits + element.bits == 16 + 32 &&
-                        instructions.convertsHalf(kFloat16.withLanes(x.lanes()));
-  if (x.type.isVector() && !isNative &&
-      (instructions.loopsOverLanes(Op::Cast, x.type) ||
-       instructions.loopsOverLanes(Op::Cast, element.withLanes(x.lanes())))) {
+  if (castLoopsOverLanes(*x.builder, x.type, element.withLanes(x.lanes()))) {
     return forEachLane({x}, element,
                        [&](const std::vector<Value>& lane) { return castTo(element, lane[0]); });
   }

@@ -23,6 +23,7 @@ void ExprEmitter::define(const Var& var, const Expr& value) {
 
 void ExprEmitter::place(const Buffer& buffer, Storage storage) {
   storage.aliasClass = ++aliasClasses_;
+  if (storage.isChunkTable) storage.tableAliasClass = ++aliasClasses_;
   storage.isInTask = isInTask_;
   storage_[buffer] = storage;
 }

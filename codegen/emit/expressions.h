@@ -13,6 +13,7 @@ struct Storage {
   /// For a chunk table, the address of the table.
   Value data;
   int aliasClass = 0;
+  int tableAliasClass = 0;
   bool isChunkTable = false;
   int chunkAlignment = 1;
   /// The size of a stack slot, and whether it was declared inside a parallel loop.

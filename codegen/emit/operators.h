@@ -14,6 +14,7 @@ Value applyOperator(Op op, const std::vector<Value>& operands);
 Value extremumWithNumber(Op op, Value x, Value number);
 /// Op::Cast to lanes of `element`.
 Value castTo(DType element, Value x);
+bool castLoopsOverLanes(const Builder& builder, DType from, DType to);
 Value wideningDot(Value sum, Value a, Value b);
 
 }  // namespace tirc

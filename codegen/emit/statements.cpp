@@ -79,9 +79,15 @@ class StmtEmitter {
   void placeParameter(const Argument& argument, Value pointer) {
     if (!argument.chunks) return exprs_.place(argument.buffer, {checkAlignment(pointer, argument.alignment)});
     if (argument.alignment > 1) {
+      // A loop with no exit of its own takes one packet for each chunk.
+      const DType index = builder_.indexType();
+      const Value bits = builder_.stackSlot(index.bytes(), index.bytes());
+      builder_.store(builder_.index(0), bits);
       builder_.forRange(builder_.index(0), exprs_.emitIndex(argument.chunks), [&](Value chunk) {
-        checkAlignment(builder_.load(kHandle, builder_.advance(pointer, chunk, kHandle)), argument.alignment);
+        const Value address = builder_.load(index, builder_.advance(pointer, chunk, kHandle));
+        builder_.store(builder_.load(index, bits) | address, bits);
       });
+      failIf(ne(builder_.load(index, bits) & (argument.alignment - 1), 0), status(Status::Misaligned));
     }
     exprs_.place(argument.buffer,
                  {.data = pointer, .isChunkTable = true, .chunkAlignment = argument.alignment});

@@ -19,6 +19,10 @@ constexpr Version kVersions[] = {{66, 256},  {67, 256},  {68, 4096}, {69, 8192},
                                  {73, 8192}, {75, 8192}, {79, 8192}, {81, 8192}};
 constexpr std::string_view kIeeeSuffix = "+ieee";
 
+/// These take most of the time to compile, and save about one packet in a hundred.
+constexpr const char* kSlowPasses[] = {"hexagon-bit",       "hexagon-insert",       "hexagon-commgep",
+                                       "hexagon-opt-spill", "hexagon-loop-resched", "rdf-opt"};
+
 std::string nameOf(const Version& version) { return fmt::format("hexagon-v{}", version.number); }
 
 Machine machineOf(const Version& version) {
@@ -81,11 +85,14 @@ class HexagonBackend : public Backend {
     LLVMInitializeHexagonAsmPrinter();
     LLVMInitializeHexagonAsmParser();
     LLVMInitializeHexagonDisassembler();
+    for (const char* pass : kSlowPasses) setLlvmFlag(pass, false);
+    for (const char* pass : {"disable-hcp", "disable-hexagon-amodeopt"}) setLlvmFlag(pass, true);
     // It merges unaligned accesses into aligned ones that may reach past a buffer.
     setLlvmFlag("hexagon-vector-combine", false);
-    // These take half of the time to compile, and save about one packet in a hundred.
-    for (const char* pass : {"hexagon-bit", "hexagon-insert", "rdf-opt"}) setLlvmFlag(pass, false);
-    for (const char* pass : {"disable-hcp", "disable-hexagon-amodeopt"}) setLlvmFlag(pass, true);
+    // It puts stores among a block's phis.
+    setLlvmFlag("hexagon-opt-vextract", false);
+    // A load in the packet of an earlier store to its address can get the old value under QEMU.
+    setLlvmFlag("slot1-store-slot0-load", false);
     // See orderStores.
     setLlvmFlag("hexagon-packetize-volatiles", false);
   }
@@ -107,6 +114,14 @@ class HexagonBackend : public Backend {
   void refine(Builder& builder) const override {
     selectHvx(builder);
     defineSupportFunctions(builder);
+  }
+
+  /// Software pipelining moves accesses past an increment, and gives them offsets that they cannot encode.
+  bool skipsPass(std::string_view pass) const override { return pass == "pipeliner"; }
+
+  llvm::Pass* replacementOf(std::string_view pass) const override {
+    return pass == "machine-scheduler" || pass == "post-RA-sched" ? makeScheduler(pass == "post-RA-sched")
+                                                                  : nullptr;
   }
 
   /// A buffer that is accessed as vectors starts at one, and so does each of its chunks.

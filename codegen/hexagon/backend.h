@@ -22,11 +22,15 @@ Value hvx(std::string_view name, DType element, int registers, const Builder::Va
 
 // The backend's parts, a file each.
 std::unique_ptr<Instructions> makeInstructions(Builder& builder);
+/// An expression whose operators HVX lacks, computed in one loop over its lanes. Null for any other.
+Value inOneLaneLoop(Builder& builder, const Expr& expr, Callback<Value(const Expr&)> emit);
 std::unique_ptr<Runtime> makeRuntime(Builder& builder);
 /// Defines the functions that LLVM will call for the module's divisions, square roots and float64 products.
 void defineSupportFunctions(Builder& builder);
 /// Rewrites the module's integer vectors in terms of HVX's widening and narrowing instructions.
 void selectHvx(Builder& builder);
+/// The pass that orders machine instructions, before or after they have their registers.
+llvm::Pass* makeScheduler(bool isAllocated);
 std::unique_ptr<Kernel> loadIntoEmulator(const Function& function, const Target& target);
 /// The path of `qemu-hexagon`, or nothing.
 std::string findEmulator();

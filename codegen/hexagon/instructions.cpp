@@ -1,9 +1,13 @@
 // What is selected while emitting. Patterns that span statements wait for select_hvx.cpp.
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
+
 #include <limits>
 
 #include "tirc/codegen/builder/lanes.h"
 #include "tirc/codegen/hexagon/backend.h"
+#include "tirc/ir/build.h"
 
 namespace tirc::hexagon {
 namespace {
@@ -14,27 +18,36 @@ std::optional<int64_t> uniformConstant(const Expr& expr) {
   return expr.op() == Op::Broadcast ? expr[0].constant() : expr.constant();
 }
 
-/// Whether the expression interleaves vectors of `lanes` lanes.
-bool interleaves(const Expr& expr, int lanes) {
-  if (expr.op() != Op::Shuffle) return false;
-  const int count = expr.operands().size();
+/// The vector that is every lane of `expr` from `first` on, `step` apart, if no shuffle is needed to get it.
+Expr everyNthLane(const Expr& expr, int first, int step) {
+  const int lanes = expr.type().lanes / step;
+  if (expr.op() == Op::Broadcast && !expr[0].type().isVector()) return broadcast(expr[0], lanes);
+  if (expr.op() != Op::Shuffle) return {};
   const std::vector<int>& selection = expr.as<Call>()->selection;
-  for (size_t lane = 0; lane < selection.size(); ++lane) {
-    if (expr[lane % count].type().lanes != lanes || selection[lane] != lane % count * lanes + lane / count)
-      return false;
+  int start = 0;
+  for (const Expr& operand : expr.operands()) {
+    const auto isInPlace = [&](int lane) { return selection[first + lane * step] == start + lane; };
+    if (operand.type().lanes == lanes && llvm::all_of(llvm::seq(lanes), isInPlace)) return operand;
+    start += operand.type().lanes;
   }
-  return selection.size() == count * lanes;
+  return {};
 }
 
 /// A dot product whose operands must both be interleaved first is cheaper as widening multiplies.
 Value sumOfProducts(const Expr& dot, Callback<Value(const Expr&)> emit) {
-  const int lanes = dot.type().lanes;
-  if (lanes % kVectorBytes != 0 || !interleaves(dot[1], lanes) || !interleaves(dot[2], lanes)) return {};
+  const int terms = dot[1].type().lanes / dot.type().lanes;
+  if (dot.type().lanes * dot[1].type().bits % (kVectorBytes * 8) != 0) return {};
+  std::vector<std::pair<Expr, Expr>> products;
+  for (int term = 0; term < terms; ++term) {
+    const Expr left = everyNthLane(dot[1], term, terms);
+    const Expr right = everyNthLane(dot[2], term, terms);
+    if (!left || !right) return {};
+    if (uniformConstant(left) != 0 && uniformConstant(right) != 0) products.emplace_back(left, right);
+  }
   Value sum = emit(dot[0]);
-  for (size_t term = 0; term < dot[1].operands().size(); ++term) {
-    if (uniformConstant(dot[1][term]) == 0) continue;
-    const Value left = convert(sum.type, emit(dot[1][term]));
-    sum = sum + left * convert(sum.type, emit(dot[2][term]));
+  for (const auto& [left, right] : products) {
+    const Value factor = convert(sum.type, emit(left));
+    sum = sum + factor * convert(sum.type, emit(right));
   }
   return sum;
 }
@@ -45,20 +58,8 @@ class HvxInstructions : public Instructions {
 
   Value select(const Expr& expr, Callback<Value(const Expr&)> emit) const override {
     if (expr.op() == Op::WideningDot) return sumOfProducts(expr, emit);
-    if (expr.op() != Op::QMultiplyShift || expr.type().element() != kInt32 ||
-        expr.type().lanes < kWordLanes / 2) {
-      return {};
-    }
-    // The instruction saturates where both factors are the lowest int32, so one must be known not to be.
-    constexpr int64_t kLowest = std::numeric_limits<int32_t>::min();
-    const int64_t shift = uniformConstant(expr[3]).value_or(1);
-    if (uniformConstant(expr[1]).value_or(kLowest) == kLowest || uniformConstant(expr[2]) != 31 ||
-        shift > 0 || shift < -31) {
-      return {};
-    }
-    const Value x = emit(expr[0]);
-    return inPieces({x, repeat(emit(expr[1]), x.lanes())}, kWordLanes,
-                    [&](const Values& piece) { return multiplyQ31(piece[0], piece[1], -shift); });
+    const Value product = multiplyFixedPoint(expr, emit);
+    return product ? product : inOneLaneLoop(builder_, expr, emit);
   }
 
   Value dot(Value sum, Value a, Value b) const override {
@@ -71,12 +72,10 @@ class HvxInstructions : public Instructions {
       return inPieces({sum, convert(kInt16, a), convert(kInt16, b)}, kWordLanes,
                       [&](const Values& x) { return dotOfHalfwords(x[0], x[1], x[2]); });
     }
-    // vrmpy takes four bytes from a scalar register, beside a vector of unsigned ones.
     if (wordOf(a)) std::swap(a, b);
-    if (const Value word = wordOf(b); word && a.type.isUnsigned()) {
-      return inPieces({sum, a}, kWordLanes, [&](const Values& x) {
-        return hvx(b.type.isSigned() ? "vrmpybus.acc" : "vrmpyub.acc", sum.type, 1, {x[0], x[1], word});
-      });
+    if (const Value word = wordOf(b)) {
+      return inPieces({sum, a}, kWordLanes,
+                      [&](const Values& x) { return dotWithWord(x[0], x[1], word, b.type.isSigned()); });
     }
     if (a.type.isSigned()) std::swap(a, b);
     const char* name = a.type.isSigned()   ? "vrmpybv.acc"
@@ -119,6 +118,33 @@ class HvxInstructions : public Instructions {
 
   /// The four bytes that a vector repeats, or null.
   static Value wordOf(Value bytes) { return splatOf(reinterpret(kInt32, bytes)); }
+
+  /// `vrmpy` is twice as fast with four bytes of a scalar register, but its vector must then be unsigned. A
+  /// signed one is raised by 128, and a tile's vectors share the product that takes this back.
+  static Value dotWithWord(Value sum, Value bytes, Value word, bool isWordSigned) {
+    const std::string name = isWordSigned ? "vrmpybus" : "vrmpyub";
+    if (bytes.type.isUnsigned()) return hvx(name + ".acc", sum.type, 1, {sum, bytes, word});
+    const Value raise = bytes.like(0x80);
+    const Value raised = hvx(name + ".acc", sum.type, 1, {sum, bytes ^ raise, word});
+    return raised - hvx(name, sum.type, 1, {raise, word});
+  }
+
+  Value multiplyFixedPoint(const Expr& expr, Callback<Value(const Expr&)> emit) const {
+    if (expr.op() != Op::QMultiplyShift || expr.type().element() != kInt32 ||
+        expr.type().lanes < kWordLanes / 2) {
+      return {};
+    }
+    // The instruction saturates where both factors are the lowest int32, so one must be known not to be.
+    constexpr int64_t kLowest = std::numeric_limits<int32_t>::min();
+    const int64_t shift = uniformConstant(expr[3]).value_or(1);
+    if (uniformConstant(expr[1]).value_or(kLowest) == kLowest || uniformConstant(expr[2]) != 31 ||
+        shift > 0 || shift < -31) {
+      return {};
+    }
+    const Value x = emit(expr[0]);
+    return inPieces({x, repeat(emit(expr[1]), x.lanes())}, kWordLanes,
+                    [&](const Values& piece) { return multiplyQ31(piece[0], piece[1], -shift); });
+  }
 
   /// `x * y >> (31 + shift)`, rounded half up.
   Value multiplyQ31(Value x, Value y, int shift) const {

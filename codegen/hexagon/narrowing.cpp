@@ -13,7 +13,8 @@ namespace {
 namespace pm = llvm::PatternMatch;
 using llvm::Instruction;
 
-constexpr int kDeepestBounds = 10;
+/// Enough for the taps of a 5 x 5 filter.
+constexpr int kMostBoundedValues = 128;
 
 Bounds boundsOfType(int bits, bool isSigned) {
   const int64_t half = int64_t{1} << (bits - 1);
@@ -54,26 +55,26 @@ Bounds exactBounds(Op op, Bounds a, Bounds b) {
   }
 }
 
-Bounds boundsAt(const llvm::Value* value, bool isSigned, int depth) {
+Bounds boundsAt(const llvm::Value* value, bool isSigned, int& budget) {
   const Bounds all = boundsOfType(laneBits(value), isSigned);
   const auto orAll = [&](Bounds bounds) {
     return bounds.low >= all.low && bounds.high <= all.high ? bounds : all;
   };
   if (const auto constant = splatConstant(value)) return orAll({*constant, *constant});
   const auto* user = llvm::dyn_cast<Instruction>(value);
-  if (!user || depth == 0) return all;
+  if (!user || --budget < 0) return all;
   if (llvm::isa<llvm::SExtInst, llvm::ZExtInst>(user)) {
-    return orAll(boundsAt(user->getOperand(0), llvm::isa<llvm::SExtInst>(user), depth));
+    return orAll(boundsAt(user->getOperand(0), llvm::isa<llvm::SExtInst>(user), budget));
   }
   if (user->getOpcode() == Instruction::LShr) {
     const int64_t count = std::clamp<int64_t>(splatConstant(user->getOperand(1)).value_or(0), 0, 31);
-    return orAll({0, boundsAt(user->getOperand(0), false, depth - 1).high >> count});
+    return orAll({0, boundsAt(user->getOperand(0), false, budget).high >> count});
   }
   const Op op = operatorOf(user);
   if (op == Op::None) return all;
   const bool readsSigned = isSigned || op == Op::Min || op == Op::Max || op == Op::ShiftRight;
-  const Bounds a = boundsAt(user->getOperand(0), readsSigned, depth - 1);
-  const Bounds b = boundsAt(user->getOperand(1), readsSigned, depth - 1);
+  const Bounds a = boundsAt(user->getOperand(0), readsSigned, budget);
+  const Bounds b = boundsAt(user->getOperand(1), readsSigned, budget);
   return op == Op::Mul && std::min(a.high, b.high) >= int64_t{1} << 31 ? all : orAll(exactBounds(op, a, b));
 }
 
@@ -90,6 +91,7 @@ class Narrower {
       if (!narrow) narrow = saturatingSum(instruction.getOperand(0), type.bits);
     } else {
       narrow = average(instruction);
+      if (!narrow && type.bits == 16) narrow = distributed(instruction);
       if (!narrow && type.bits == 32) narrow = inHalfwords(instruction);
     }
     return narrow ? convert(type, narrow) : Value();
@@ -125,6 +127,30 @@ class Narrower {
       return instruction(op, a, b);
     }
     return {};
+  }
+
+  /// A multiple of a weighted sum of bytes as one such sum, which takes an instruction for every two terms.
+  Value distributed(Instruction& product) {
+    llvm::Value* sum = nullptr;
+    const llvm::APInt* factor = nullptr;
+    if (!pm::match(&product, pm::m_c_Mul(pm::m_Value(sum), pm::m_APInt(factor))) ||
+        operatorOf(sum) != Op::Add)
+      return {};
+    return scaled(sum, factor->getSExtValue());
+  }
+
+  Value scaled(llvm::Value* value, int64_t factor) {
+    llvm::Value* a = nullptr;
+    llvm::Value* b = nullptr;
+    const llvm::APInt* weight = nullptr;
+    if (!llvm::isInt<8>(factor)) return {};
+    if (pm::match(value, pm::m_c_Mul(pm::m_Value(a), pm::m_APInt(weight))))
+      return scaled(a, factor * weight->getSExtValue());
+    if (llvm::isa<llvm::ZExtInst>(value)) return wrap(builder_, value) * factor;
+    if (!pm::match(value, pm::m_OneUse(pm::m_Add(pm::m_Value(a), pm::m_Value(b))))) return {};
+    const Value left = scaled(a, factor);
+    const Value right = left ? scaled(b, factor) : Value();
+    return right ? left + right : Value();
   }
 
   /// `(a + b) >> 1` or `(a + b + 1) >> 1` of extended values.
@@ -174,7 +200,10 @@ std::optional<int64_t> splatConstant(const llvm::Value* value) {
   return pm::match(value, pm::m_APInt(number)) ? std::optional(number->getSExtValue()) : std::nullopt;
 }
 
-Bounds boundsOf(const llvm::Value* value) { return boundsAt(value, true, kDeepestBounds); }
+Bounds boundsOf(const llvm::Value* value, bool isSigned) {
+  int budget = kMostBoundedValues;
+  return boundsAt(value, isSigned, budget);
+}
 
 Clamp clampOf(llvm::Value* value) {
   Clamp clamp{value, boundsOfType(laneBits(value), true)};

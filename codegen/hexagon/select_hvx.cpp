@@ -1,4 +1,3 @@
-#include <llvm/IR/CFG.h>
 #include <llvm/IR/InstIterator.h>
 
 #include "tirc/codegen/hexagon/vectors.h"
@@ -26,35 +25,27 @@ void orderStores(Builder& /*builder*/, llvm::Function& function) {
   }
 }
 
-/// Software pipelining takes long, and pays only in a short loop of vector instructions.
-void limitPipelining(llvm::Function& function) {
-  constexpr size_t kLongestLoop = 200;
-  llvm::LLVMContext& context = function.getContext();
-  for (llvm::BasicBlock& block : function) {
-    const auto isVector = [](const llvm::Instruction& x) { return x.getType()->isVectorTy(); };
-    if (block.size() <= kLongestLoop && llvm::any_of(block, isVector)) continue;
-    if (!llvm::is_contained(llvm::successors(&block), &block)) continue;
-    llvm::Metadata* option[] = {llvm::MDString::get(context, "llvm.loop.pipeline.disable"),
-                                llvm::ConstantAsMetadata::get(llvm::ConstantInt::getTrue(context))};
-    llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, llvm::MDNode::get(context, option)});
-    loop->replaceOperandWith(0, loop);
-    block.getTerminator()->setMetadata(llvm::LLVMContext::MD_loop, loop);
-  }
-}
-
 }  // namespace
 
 void selectHvx(Builder& builder) {
-  // Averages and saturating sums show only once their operands have been narrowed.
-  for (const auto pass :
-       {narrowArithmetic, narrowArithmetic, selectWidening, shareLoads, legalizeVectors, orderStores}) {
+  const auto run = [&](void (*pass)(Builder&, llvm::Function&),
+                       std::string_view afterwards = "early-cse,adce") {
     for (llvm::Function& function : builder.module()) {
       if (!function.isDeclaration()) pass(builder, function);
     }
-    runPasses(builder, "early-cse,adce");
-  }
-  runPasses(builder, "loop-mssa(licm),simplifycfg");
-  for (llvm::Function& function : builder.module()) limitPipelining(function);
+    if (!afterwards.empty()) runPasses(builder, afterwards);
+  };
+  run(proveAlignment, "");
+  // Averages and saturating sums show only once their operands have been narrowed.
+  run(narrowArithmetic);
+  run(narrowArithmetic);
+  run(selectWidening);
+  run(shareLoads);
+  run(legalizeVectors, "early-cse,adce,loop-mssa(licm),simplifycfg");
+  run(chooseUnrolling, "loop-unroll<no-partial;no-peeling;no-runtime;no-upperbound>,simplifycfg,early-cse");
+  run(dropZeroSums, "adce");
+  run(shortenOffsets, "adce");
+  run(orderStores, "");
 }
 
 }  // namespace tirc::hexagon

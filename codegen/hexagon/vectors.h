@@ -46,8 +46,8 @@ struct Bounds {
     return type.isSigned() ? low >= -half && high < half : low >= 0 && high < 2 * half;
   }
 };
-/// Bounds on the lanes, read as signed numbers.
-Bounds boundsOf(const llvm::Value* value);
+/// Bounds on the lanes, read as signed or as unsigned numbers.
+Bounds boundsOf(const llvm::Value* value, bool isSigned = true);
 
 /// `min(max(value, low), high)`, with either or both left out.
 struct Clamp {
@@ -59,6 +59,8 @@ struct Clamp {
 };
 Clamp clampOf(llvm::Value* value);
 
+/// Raises the alignment of each access to what its address certainly has.
+void proveAlignment(Builder& builder, llvm::Function& function);
 /// Computes in 16 bits what cannot leave them, and finds averages and saturating sums.
 void narrowArithmetic(Builder& builder, llvm::Function& function);
 /// Selects the widening and narrowing instructions, which keep even and odd lanes in separate registers.
@@ -67,5 +69,11 @@ void selectWidening(Builder& builder, llvm::Function& function);
 void shareLoads(Builder& builder, llvm::Function& function);
 /// Leaves no vector but whole registers.
 void legalizeVectors(Builder& builder, llvm::Function& function);
+/// Marks short vector loops for LLVM's unroller.
+void chooseUnrolling(Builder& builder, llvm::Function& function);
+/// A multiply-accumulate onto zero becomes a multiply.
+void dropZeroSums(Builder& builder, llvm::Function& function);
+/// Gives runs of vector accesses an address register from which all are in reach.
+void shortenOffsets(Builder& builder, llvm::Function& function);
 
 }  // namespace tirc::hexagon

@@ -285,7 +285,25 @@ class Selector {
   static bool isPartialSum(const Instruction* value) {
     if (!isAdd(value) || !value->hasOneUse()) return false;
     const auto* user = llvm::cast<Instruction>(*value->user_begin());
-    return isAdd(user) && user->getParent() == value->getParent();
+    return isAdd(user) && user->getParent() == value->getParent() &&
+           !(user->hasOneUse() && roundedBy(*user->user_begin()));
+  }
+
+  /// The value that a shift to the right rounds, where the half that is added first cannot wrap; or null.
+  static llvm::Value* roundedBy(const llvm::Value* shift) {
+    llvm::Value* sum = nullptr;
+    llvm::Value* unrounded = nullptr;
+    const llvm::APInt* count = nullptr;
+    if (!pm::match(shift, pm::m_Shr(pm::m_Value(sum), pm::m_APInt(count))) || count->isZero() ||
+        count->uge(laneBits(shift) / 2)) {
+      return nullptr;
+    }
+    const int64_t half = int64_t{1} << (count->getZExtValue() - 1);
+    if (!pm::match(sum, pm::m_Add(pm::m_Value(unrounded), pm::m_SpecificInt(half)))) return nullptr;
+    const bool isSigned = llvm::isa<llvm::AShrOperator>(shift);
+    const Bounds before = boundsOf(unrounded, isSigned);
+    const DType type = (isSigned ? kInt8 : kUInt8).withBits(laneBits(shift));
+    return Bounds{before.low, before.high + half}.fit(type) ? unrounded : nullptr;
   }
 
   void collectAddends(llvm::Value* value, std::vector<llvm::Value*>& addends) const {
@@ -332,13 +350,8 @@ class Selector {
     const int shift = shifts && count->ult(type.bits) ? count->getZExtValue() : 0;
     if (shift == 0) shifted = value;
     const bool isSigned = shift == 0 || !isLogical;
-    llvm::Value* unrounded = nullptr;
-    const int64_t half = (1 << shift) / 2;
-    // The instruction rounds without wrapping.
-    const bool rounds = shift > 0 &&
-                        pm::match(shifted, pm::m_Add(pm::m_Value(unrounded), pm::m_SpecificInt(half))) &&
-                        !partialSums_.contains(unrounded) && isSigned &&
-                        boundsOf(shifted).low == boundsOf(unrounded).low + half;
+    llvm::Value* unrounded = shift > 0 ? roundedBy(value) : nullptr;
+    const bool rounds = unrounded && !partialSums_.contains(unrounded);
     const Value wide = at(rounds ? unrounded : shifted, depth + 1, isSigned);
     const std::string name =
         fmt::format("vasr{}{}{}sat", suffixOf(wide.type), suffixOf(type), rounds ? "rnd" : "");

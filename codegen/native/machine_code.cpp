@@ -79,7 +79,9 @@ class CodePasses : public llvm::legacy::PassManager {
   void add(llvm::Pass* added) override {
     std::unique_ptr<llvm::Pass> pass(added);
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (!info || !backend_.skipsPass(info->getPassArgument())) PassManager::add(pass.release());
+    const std::string_view name = info ? info->getPassArgument() : "";
+    if (llvm::Pass* replacement = backend_.replacementOf(name)) pass.reset(replacement);
+    if (!backend_.skipsPass(name)) PassManager::add(pass.release());
   }
 
  private:

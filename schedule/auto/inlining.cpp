@@ -68,6 +68,10 @@ std::optional<std::string> reasonToInline(const Stage& producer, const std::vect
   if (producer.operations == 0 && !producer.hasConditions && !isTurned) return "it only moves values";
   if (consumers.size() == 1 && sharesRows(producer, *consumers[0]))
     return "neighbouring rows of its reader share its values in registers";
+  if (machine.loadPorts == 1 && !producer.hasConditions && !isTurned && !feedsReduction &&
+      result.elementBytes() > producer.narrowestBytes && producer.operations * reuse <= kMostOperations / 4) {
+    return "with one load port, computing it again from narrower values is cheaper than loading it";
+  }
   if (producer.inputs.empty() && producer.operations <= 2) return "it is cheaper to compute than to load";
   return std::nullopt;
 }

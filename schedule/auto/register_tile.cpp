@@ -66,13 +66,17 @@ class Search {
       if (packs &&
           std::none_of(tile.feeds.begin(), tile.feeds.end(), [](const Feed& feed) { return feed.isPacked; }))
         break;
-      tile.operations = std::max(stage_.operations, 1.0);
+      // A wide unit widens integers as it computes with them.
+      int64_t widening = isWide() && sum.isInteger() ? stage_.widestBytes / stage_.narrowestBytes : 1;
+      tile.operations = std::max(stage_.operations / static_cast<double>(widening), 1.0);
       searchShapes(tile);
       if (std::optional<RegisterTile> converted = withConversions(tile)) searchShapes(*converted);
     }
   }
 
  private:
+  /// Whether registers outgrow x86's, and so have no halves that an instruction can take alone.
+  bool isWide() const { return machine_.vectorBytes > 64; }
   bool isReduced(size_t axis) const { return stage_.axes[axis].isReduction; }
 
   /// The one dimension that `axis` indexes, bare.
@@ -248,6 +252,11 @@ class Search {
       if (tile.isUnrolled && motion.stride <= 4 && slidesAlong(input, tile.vectorAxis)) stream.loads /= 2;
     }
     stream.loads *= input.accesses;
+    // A lone load port is the vector unit's, and scalars come through another.
+    if (machine_.loadPorts == 1 && !stream.hasVectors) stream.loads /= 4;
+    // A wide unit loads a whole register of narrow values, and widens it into several.
+    if (isWide() && stream.hasVectors && tile.dotTerms == 1)
+      stream.loads *= std::min(lanes / machine_.lanesOf(input.buffer->type), 1.0);
     if (std::optional<double> slide =
             tile.windowAxis ? slideOf(input, tile.rows[0].axis, *tile.windowAxis) : std::nullopt) {
       auto taps = static_cast<double>(whole_[*tile.windowAxis]);
@@ -361,7 +370,7 @@ class Search {
           1 + (stage_.axes[tile.vectorAxis].isSymbolic ? 0.01 * static_cast<double>(tile.vectors) : 0.005);
     }
     for (const RegisterTile::Rows& rows : tile.rows)
-      cycles *= whole_[rows.axis] % rows.count != 0 ? 1.003 : 1;
+      cycles *= whole_[rows.axis] % rows.count == 0 ? 1 : isWide() ? 1.03 : 1.003;
     cycles *= 1 + 0.001 * static_cast<double>(registersFor(tile));
     // With none to spare, the register allocator often spills one.
     if (registersFor(tile) == machine_.vectorRegisters) cycles *= 1.03;
@@ -427,10 +436,10 @@ class Search {
     constexpr int64_t kMostVectors = 8;
     if (isReduced(tile.vectorAxis)) tile.lanes *= tile.dotTerms;
     int64_t most = std::min(kMostVectors, ceilDiv(whole_[tile.vectorAxis], tile.lanes));
-    // Part of a register costs more than a whole one where registers outgrow x86's, which has their halves.
+    // On a wide unit, part of a register costs more than a whole one, in a tile or in the copy that feeds it.
     int64_t step = 1;
     for (const Operand& input : stage_.inputs) {
-      if (machine_.vectorBytes > 64 && tile.dotTerms == 1)
+      if (isWide() && (tile.dotTerms == 1 || !isReduced(tile.vectorAxis)))
         step = std::max<int64_t>(step, std::min(most, machine_.lanesOf(input.buffer->type) / tile.lanes));
     }
     for (tile.vectors = step; tile.vectors <= most; tile.vectors += step) searchRows(tile, 0);

@@ -21,6 +21,10 @@ namespace {
 
 /// Machines with wider vectors shuffle them whole.
 constexpr int kWidestBlockedVector = 64;
+/// There a vector has so many rows that moving each apart pays only if it has this many bytes, and shuffling
+/// whole vectors pays up to this stride, or up to half of it if the stride is not a power of two.
+constexpr int64_t kShortestWideRow = 16;
+constexpr int64_t kMaxWideStride = 16;
 
 /// The accesses that differ only in the constant term of their start.
 struct Columns {
@@ -140,9 +144,23 @@ class Densifier {
     size_t needs;
   };
 
-  int64_t blockLength(const Columns& group) const {
-    int bytes = machine_.vectorBytes <= kWidestBlockedVector ? kShuffleBlockBytes : machine_.vectorBytes;
-    return std::min<int64_t>(bytes / group.origin.buffer->type.bytes(), std::bit_ceil<unsigned>(group.lanes));
+  bool isWide() const { return machine_.vectorBytes > kWidestBlockedVector; }
+  bool isShuffled(int64_t stride) const {
+    if (stride <= 0 || !isWide()) return stride > 0 && stride <= kMaxShuffledStride;
+    return stride <= (std::has_single_bit<uint64_t>(stride) ? kMaxWideStride : kMaxWideStride / 2);
+  }
+
+  /// The runs of columns that are worth a transpose.
+  std::vector<Interval> blocksOf(const Columns& group) const {
+    int64_t size = group.origin.buffer->type.bytes();
+    int bytes = isWide() ? machine_.vectorBytes : kShuffleBlockBytes;
+    std::vector<Interval> runs =
+        adjacentColumns(group, std::min<int64_t>(bytes / size, std::bit_ceil<unsigned>(group.lanes)));
+    bool hasManyRows = isWide() && group.lanes > machine_.lanesOf(kInt32);
+    std::erase_if(runs, [&](Interval run) {
+      return run.isPoint() || (hasManyRows && (run.high - run.low + 1) * size < kShortestWideRow);
+    });
+    return runs;
   }
 
   void planLoads() {
@@ -163,13 +181,11 @@ class Densifier {
          [&](const Stmt& stmt) { forEachOwnExpr(stmt, [&](const Expr& expr) { collect(collect, expr); }); });
     for (const Columns& group : groups) {
       int64_t stride = group.stride.constant().value_or(0);
-      if (stride > 0 && stride <= kMaxShuffledStride) {
+      if (isShuffled(stride)) {
         planDeinterleaving(group, static_cast<int>(stride));
         continue;
       }
-      for (Interval columns : adjacentColumns(group, blockLength(group))) {
-        if (!columns.isPoint()) planTransposing(group, columns);
-      }
+      for (Interval columns : blocksOf(group)) planTransposing(group, columns);
     }
   }
 
@@ -295,18 +311,13 @@ class Densifier {
 
   /// The runs of columns to store at once: whole rows where they are short, and otherwise blocks.
   std::vector<Interval> storedTogether(const Columns& group, int64_t stride) const {
+    if (!isShuffled(stride)) return blocksOf(group);
     std::vector<Interval> runs;
-    if (stride > 0 && stride <= kMaxShuffledStride) {
-      for (const auto& [first, value] : group.members) {
-        bool isWhole = llvm::all_of(llvm::seq(first, first + stride),
-                                    [&](int64_t column) { return group.members.contains(column); });
-        if (isWhole && (runs.empty() || first > runs.back().high))
-          runs.push_back({first, first + stride - 1});
-      }
-      return runs;
+    for (const auto& [first, value] : group.members) {
+      bool isWhole = llvm::all_of(llvm::seq(first, first + stride),
+                                  [&](int64_t column) { return group.members.contains(column); });
+      if (isWhole && (runs.empty() || first > runs.back().high)) runs.push_back({first, first + stride - 1});
     }
-    runs = adjacentColumns(group, blockLength(group));
-    std::erase_if(runs, [](Interval run) { return run.isPoint(); });
     return runs;
   }
 

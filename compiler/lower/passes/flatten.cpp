@@ -74,6 +74,26 @@ class Flattener {
     return flat_[buffer] = Buffer(std::move(fields));
   }
 
+  Error chunkError(const Buffer& buffer, std::string_view what) const {
+    return error("cannot-compile", "`{}` lies in separate chunks on this target, and {}", buffer->name, what)
+        .at(function_.locate(buffer->span))
+        .help("remove its axis separator");
+  }
+
+  /// A view of a chunk table has the same chunks, whatever its own shape.
+  Buffer declareView(const Buffer& view, const Buffer& source) {
+    if (source.rank() == 1) return declare(view);
+    Expr bytes = source->shape[1] * source->type.bytes();
+    if (!facts_.simplify(floorMod(bytes, view->type.bytes())).is(0))
+      throw chunkError(view, "they do not hold a whole number of its elements");
+    return flat_[view] =
+               Buffer({.name = view->name,
+                       .type = view->type,
+                       .shape = {source->shape[0], facts_.simplify(floorDiv(bytes, view->type.bytes()))},
+                       .axisSeparators = {1},
+                       .span = view->span});
+  }
+
   /// A shape that overflows must be refused before its product wraps.
   void checkSize(const Buffer& buffer) const {
     Interval bytes = Interval::point(buffer->type.bytes());
@@ -96,7 +116,16 @@ class Flattener {
     const Buffer& flat = use(element.buffer);
     DType type = context_.indexType();
     if (flat.rank() == 1) return {flat, {flatIndex(element, type)}};
+    if (!parameterIndex(function_, element.buffer)) {
+      Expr index = flatIndex(element, type);
+      if (index.type().isVector()) throw chunkError(element.buffer, "a vector may cross them");
+      Expr length = cast(type, flat->shape[1]);
+      return {flat, {floorDiv(index, length), floorMod(index, length)}};
+    }
     auto [chunks, offsets] = splitAtSeparator(element.buffer);
+    if (!element.indices.empty() && element.indices.size() == chunks.rank() &&
+        element.indices.back().type().isVector())
+      throw chunkError(element.buffer, "a vector may cross them");
     auto separator = element.indices.begin() + static_cast<ptrdiff_t>(chunks.rank());
     return {flat,
             {flatIndex({chunks, {element.indices.begin(), separator}}, type),
@@ -113,12 +142,15 @@ class Flattener {
       }
       result = std::move(copy);
     } else if (const auto* alias = stmt.as<DeclBuffer>()) {
-      result = DeclBuffer{declare(alias->view, isChunked(alias->view) && use(alias->source).rank() == 2),
-                          use(alias->source), alias->body, alias->span};
+      Buffer source = use(alias->source);
+      result = DeclBuffer{declareView(alias->view, source), source, alias->body, alias->span};
     }
     result = redirectOwnAccesses(result, [&](const Element& element) { return flatten(element); });
     result = mapOwnExprs(result, [&](const Expr& expr) {
       return rewrite(expr, [&](const Expr& node) {
+        const auto* data = node.op() == Op::AccessPtr ? node[1].as<BufferData>() : nullptr;
+        if (data && data->buffer.rank() == 2 && isChunked(data->buffer))
+          throw chunkError(data->buffer, "one pointer cannot reach them all");
         return node.as<BufferData>() ? bufferData(use(node.as<BufferData>()->buffer)) : node;
       });
     });
