@@ -157,7 +157,10 @@ class X86Backend : public Backend {
     return x86::makeRuntime(builder, destination);
   }
 
-  void refine(Builder& builder) const override { shareTileAddresses(builder); }
+  void refine(Builder& builder) const override {
+    scalarizeSingleLaneStores(builder);
+    shareTileAddresses(builder);
+  }
 
   bool skipsPass(std::string_view name) const override { return llvm::is_contained(kSkippedPasses, name); }
 

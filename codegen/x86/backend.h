@@ -12,6 +12,7 @@ std::unique_ptr<Runtime> makeRuntime(Builder& builder, Destination destination);
 /// For AVX-512; null unless `expr` has the form that table_lookup.cpp describes.
 Value lookUpInTable(const Expr& expr, Callback<Value(const Expr&)> emit);
 void shareTileAddresses(Builder& builder);
+void scalarizeSingleLaneStores(Builder& builder);
 std::unique_ptr<Kernel> loadIntoProcess(const Function& function, const Target& target);
 
 inline constexpr const char* kOpenMpLibrary = "libgomp.so.1";
