@@ -1,5 +1,6 @@
 #include "tirc/codegen/x86/backend.h"
 
+#include <dlfcn.h>
 #include <llvm-c/Target.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -66,6 +67,12 @@ int defaultThreads() {
   int threads = 0;
   if (setting && llvm::to_integer(llvm::StringRef(setting).split(',').first.trim(), threads, 10) &&
       threads > 0) {
+    return threads;
+  }
+  // With OMP_PROC_BIND, OpenMP confines this thread to one processor as it loads, and alone knows the rest.
+  if (void* openMp = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD)) {
+    threads = reinterpret_cast<int (*)()>(dlsym(openMp, "omp_get_num_procs"))();
+    dlclose(openMp);
     return threads;
   }
   return llvm::hardware_concurrency().compute_thread_count();

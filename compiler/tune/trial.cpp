@@ -149,7 +149,15 @@ Trials::Trials(Function original, const Schedule& untuned, TargetChoice target, 
 
 size_t Trials::width() const { return isEmulated_ ? llvm::hardware_concurrency().compute_thread_count() : 1; }
 
+/// Linux is slow to part the threads of a new process, which then wait for each other on one processor. A
+/// kernel that leaves processors free is not bound, since other searches would be bound to the same ones.
+void Trials::bindThreads() const {
+  if (target_.resolve().machine.threads == llvm::hardware_concurrency().compute_thread_count())
+    setenv("OMP_PROC_BIND", "true", /*replace=*/0);
+}
+
 std::string Trials::runUntuned() const {
+  bindThreads();
   return answerOf([&](Json& head) {
     const Executable executable(untuned_, target_, constants_);
     std::string outputs = outputsOf(executable);
@@ -191,6 +199,7 @@ void Trials::compareOutputs(const std::string& outputs) const {
 }
 
 Outcome Trials::judge(const Schedule& schedule, const TrialRules& rules) const {
+  bindThreads();
   const Executable candidate(schedule.function(), target_, constants_);
   compareOutputs(outputsOf(candidate));
   if (rules.verifies) verify(original_, candidate, {}, {.scalars = scalars_, .effort = kVerifyEffort});

@@ -60,6 +60,7 @@ class Trials {
   std::vector<Outcome> run(std::span<const Schedule* const> schedules, const TrialRules& rules) const;
 
  private:
+  void bindThreads() const;
   std::string runUntuned() const;
   Outcome judge(const Schedule& schedule, const TrialRules& rules) const;
   std::string outputsOf(const Executable& executable) const;

@@ -314,6 +314,17 @@ def test_python_runs_while_a_kernel_does():
     assert seen - {0, 4_000_000}
 
 
+def test_bound_threads_leave_the_plan_as_it_was(monkeypatch):
+    monkeypatch.setenv("OMP_PROC_BIND", "true")
+    program = """
+        import tirc
+        from kernels import DENSE
+        first, second = (tirc.compile(DENSE, defines=dict(M=128, N=128, K=128)) for _ in range(2))
+        print(tirc.structural_equal(first.function, second.function))
+        """
+    assert run_python(program) == "True\n"
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_multiprocessing_after_the_threads_have_started(method):
     program = f"""
