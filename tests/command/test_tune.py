@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import MATMUL, SCALE, TIRC, refused, run, tirc, write
+from support import MATMUL, SCALE, TIRC, kernel, refused, run, tirc, write
 
 HEXAGON = ["--target", "hexagon-v68"]
 SPLIT = [[["GetBlock", [], ["C", "main"], ["b0"]], ["GetLoops", ["b0"], [], ["l1", "l2", "l3"]]], []]
@@ -17,8 +17,8 @@ def records(path="db.jsonl"):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def tune(*options, kernel=MATMUL, budget="0.3s"):
-    return tirc("tune", write("k.tir", kernel), "--budget", budget, "--db", "db.jsonl", *options)
+def tune(*options, text=MATMUL, budget="0.3s"):
+    return tirc("tune", write("k.tir", text), "--budget", budget, "--db", "db.jsonl", *options)
 
 
 def marked(record, factor, **changes):
@@ -27,12 +27,12 @@ def marked(record, factor, **changes):
     return json.dumps(record | {"choices": [1], "trace": [[*SPLIT[0], split], []]} | changes) + "\n"
 
 
-def factor_used(kernel=MATMUL, *options):
+def factor_used(text=MATMUL, *options):
     """Of the marked plan that `auto` takes from the database, or None."""
     run(
         TIRC,
         "schedule",
-        write("use.tir", kernel),
+        write("use.tir", text),
         "-s",
         "auto",
         "--db",
@@ -47,8 +47,8 @@ def factor_used(kernel=MATMUL, *options):
 
 @pytest.fixture(scope="module")
 def record(tmp_path_factory):
-    kernel = write(tmp_path_factory.mktemp("tune") / "k.tir", MATMUL)
-    return json.loads(tirc("tune", kernel, "--budget", "1ms", "--json"))
+    path = write(tmp_path_factory.mktemp("tune") / "k.tir", MATMUL)
+    return json.loads(tirc("tune", path, "--budget", "1ms", "--json"))
 
 
 @pytest.mark.parametrize("options", [[], ["--const", "B", "--threads", "1"], HEXAGON])
@@ -62,8 +62,8 @@ def test_the_database_and_the_trace_give_the_same_right_plan(options):
 
 
 def test_hexagon_minimises_packets():
-    kernel = MATMUL.replace("float32", "int32").replace("N = 20", "N = 96")
-    tune(*HEXAGON, kernel=kernel, budget="3s")
+    text = MATMUL.replace("float32", "int32").replace("N = 20", "N = 96")
+    tune(*HEXAGON, text=text, budget="3s")
     (found,) = records()
 
     def packets(*options):
@@ -160,7 +160,7 @@ def test_an_interrupt_keeps_the_best_so_far(interrupt):
 
 def test_symbolic_sizes_need_typical_values():
     assert "--arg n=" in refused("missing-argument", "tune", write("k.tir", SCALE))
-    tune("--arg", "n=5000", kernel=SCALE)
+    tune("--arg", "n=5000", text=SCALE)
     assert records()[0]["arguments"]["n"] == "5000"
     tirc("verify", "k.tir", "--db", "db.jsonl", "--arg", "n=3")
 
@@ -170,7 +170,8 @@ def test_refusals(record):
     for budget in ["soon", "0s", "-1", "nan", "5d", ""]:
         assert "--budget" in run(TIRC, "tune", "k.tir", f"--budget={budget}", status=2).stderr
     refused("already-scheduled", "tune", write("done.tir", tirc("schedule", "k.tir")))
-    refused("crashed", "tune", "k.tir", "--timeout", "0.001")
+    endless = kernel("A: T.Buffer((2,))", "while A[1] != 0.0:\n    A[0] = A[0] + 1.0")
+    assert "did not finish" in refused("crashed", "tune", write("endless.tir", endless), "--timeout", "0.5")
     refused("file-write", "tune", "k.tir", "--budget", "1h", "--trace", "absent/t.json")
     refused("file-write", "tune", "k.tir", "--budget", "1h", "--db", "absent/db.jsonl")
     refused("would-lose-text", "tune", "k.tir", "--db", "same.json", "--trace", "same.json")
