@@ -63,6 +63,9 @@ llvm::StringMap<bool> featuresOf(llvm::StringRef cpu) {
 
 /// The size of the team that OpenMP will start.
 int defaultThreads() {
+  // Once it is loaded, it may have bound this thread to one core, or been told another size by the program.
+  if (void* library = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD))
+    return reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"))();
   const char* setting = std::getenv("OMP_NUM_THREADS");
   int threads = 0;
   if (setting && llvm::to_integer(llvm::StringRef(setting).split(',').first.trim(), threads, 10) &&
