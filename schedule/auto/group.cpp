@@ -265,7 +265,7 @@ class Search {
 
   /// The cycles that one task spends on moving data, given where each member is.
   double trafficCycles(const std::vector<std::vector<Box>>& boxes, const std::vector<Placement>& placements,
-                       double rounds) const {
+                       double rounds, bool isParallel) const {
     double cycles = fetchCycles(last_.output(), boxes.back()[0]) * placements[0].runs;
     double resident = 0;
     double passed = 0;
@@ -304,6 +304,9 @@ class Search {
         while (from > 0 && input.bytesOver(boxes[from - 1][index]) == input.bytesOver(box)) --from;
         bool stays = from == 0 && input.bytesOver(box) * 2 <= static_cast<double>(machine_.l2Bytes);
         cycles += fetchCycles(input, box) * (stays ? 1 / rounds : runs);
+        // Scratch that every thread reads was written by one of them, and travels from core to core.
+        if (from == 0 && isParallel && planner_.isScratch(input.buffer))
+          cycles += fetchCycles(input, box) / rounds;
         streamed += input.bytesOver(box);
       }
     }
@@ -375,8 +378,8 @@ class Search {
       group.cycles += place.isMember ? 0 : candidate.cyclesApart;
       placements.push_back(place);
     }
-    group.cycles +=
-        rounds * (task + trafficCycles(boxes, placements, rounds)) + (parallel > 0 ? kThreadCycles / 2 : 0);
+    group.cycles += rounds * (task + trafficCycles(boxes, placements, rounds, parallel > 0)) +
+                    (parallel > 0 ? kThreadCycles / 2 : 0);
     if (!ranking_.couldKeep(group.cycles)) return;
     for (size_t index = 0; index < candidates_.size(); ++index) {
       const Candidate& candidate = candidates_[index];

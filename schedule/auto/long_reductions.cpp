@@ -13,8 +13,7 @@ namespace {
 int64_t partsFor(const Stage& stage, const Machine& machine) {
   Box whole = stage.wholeBox();
   double results = stage.output().elementsOver(whole);
-  bool isLarge =
-      pointsIn(whole) * static_cast<double>(stage.widestBytes) / kNearBandwidth >= 2 * kThreadCycles;
+  bool isLarge = pointsIn(whole) * static_cast<double>(stage.widestBytes) / kNearBandwidth >= kThreadCycles;
   int64_t threads = isLarge ? machine.threads : 1;
   // Terms that must stay in order can be spread over lanes only in runs.
   int64_t lanes = 2 * machine.vectorBytes / stage.widestBytes;
