@@ -166,6 +166,11 @@ Value readLanes(const LaneAddresses& at) {
   if (!at.offsets && lanes > 1) {
     if (at.stride < 0) return reversed(readLanes(reversed(at)));
     if (!at.mask && at.stride == 0) return repeat(builder.load(at.type.element(), accessAt(at, 0)), lanes);
+    // Vectors that are read just as they were written can stay in their registers.
+    if (!at.mask && at.ownsAllLanes && at.stride > 1 && at.stride <= kLongestMaskedStride) {
+      const DType whole = at.type.withLanes(std::bit_ceil<unsigned>(lanes) * at.stride);
+      return slice(builder.load(whole, accessAt(at, 0)), 0, lanes, at.stride);
+    }
     if (!at.mask && at.stride <= std::min(kLongestShuffledStride, lanes / 2)) return readAndShuffle(at);
     if (at.mask && canMask && at.stride > 1 && at.stride <= kLongestMaskedStride) {
       return slice(readLanes(spanOf(at)), 0, lanes, at.stride);

@@ -19,7 +19,8 @@ struct LaneAddresses {
   /// Null when every lane is on.
   Value mask;
   int aliasClass = 0;
-  /// Whether lanes that are off lie in the buffer all the same, and no other thread uses them.
+  /// Whether lanes that are off lie in the buffer all the same, and no other thread uses them. With a stride,
+  /// so does all that a power of two of lanes would span.
   bool ownsAllLanes = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <bit>
+
 #include "tirc/codegen/builder/lanes.h"
 #include "tirc/codegen/emit/expressions.h"
 #include "tirc/ir/build.h"
@@ -96,9 +98,12 @@ LaneAddresses ExprEmitter::locate(const Buffer& buffer, const std::vector<Expr>&
   if (!start.type().isVector()) at.base = addressOf(at.base, start, element);
   if (count == 1 || (step && step.constant() && (step.is(1) || element.lanes == 1))) {
     at.stride = count == 1 ? 1 : *step.constant();
-    if (start.constant() && !buffer->elemOffset && at.stride == 1 && storage.isInTask == isInTask_) {
+    if (start.constant() && !buffer->elemOffset && at.stride >= 1 && storage.isInTask == isInTask_) {
+      const int64_t span = at.stride == 1
+                               ? count
+                               : std::bit_ceil<uint64_t>(count) * std::min(at.stride, storage.stackBytes + 1);
       at.ownsAllLanes =
-          *start.constant() >= 0 && (*start.constant() + count) * element.bytes() <= storage.stackBytes;
+          *start.constant() >= 0 && (*start.constant() + span) * element.bytes() <= storage.stackBytes;
     }
     return at;
   }

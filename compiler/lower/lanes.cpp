@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include <bit>
+
 #include "tirc/ir/build.h"
 
 namespace tirc::lower {
@@ -58,6 +60,15 @@ std::optional<int64_t> constantStride(const Facts& facts, const Element& element
   if (!dependsOn(element.indices, var)) return 0;
   std::optional<Strided> strided = asStrided(facts, flatIndex(element, kInt64), var);
   return strided ? strided->stride.constant() : std::nullopt;
+}
+
+Expr paddedRow(const Expr& length, DType element, const Machine& machine) {
+  if (!machine.hasCheapMasks || machine.vectorBytes > machine.cacheLineBytes || element.isVector())
+    return length;
+  int64_t lanes = machine.lanesOf(element);
+  lanes = std::min<int64_t>(
+      lanes, std::bit_ceil<uint64_t>(std::clamp<int64_t>(length.constant().value_or(lanes), 1, lanes)));
+  return ceilDiv(cast(kInt64, length), lanes) * lanes;
 }
 
 bool isTransposed(const Facts& facts, const Element& element, const Var& lane, const Var& step) {

@@ -7,6 +7,7 @@
 
 #include "tirc/compiler/lower/accesses.h"
 #include "tirc/ir/arith/affine.h"
+#include "tirc/ir/machine.h"
 
 namespace tirc::lower {
 
@@ -15,6 +16,10 @@ inline constexpr int64_t kMaxShuffledStride = 4;
 /// x86 shuffles fastest within blocks of this size, and moves whole blocks for free as it loads and stores
 /// them.
 inline constexpr int kShuffleBlockBytes = 16;
+
+/// The length to give a scratch row that vectors run along. Where tails are masked, it is whole vectors,
+/// since a load that overlaps a masked store to the row before has to wait for it.
+Expr paddedRow(const Expr& length, DType element, const Machine& machine);
 
 /// An index that is `base + offsets[lane]` in each lane. The least offset is 0.
 struct LanePattern {

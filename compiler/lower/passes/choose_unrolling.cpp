@@ -25,7 +25,8 @@ int64_t sizeLimit(const For& loop, const Machine& machine) {
     return (stmt.as<For>() && stmt.to<For>().loopKind == LoopKind::Vectorized) ||
            (stmt.as<Store>() && stmt.to<Store>().value.type().isVector());
   });
-  int64_t asked = std::min(loop.annotations.integer(kAutoUnrollKey).value_or(0), kMaxPragmaSize);
+  int64_t asked =
+      std::min(loop.annotations.integer(kAutoUnrollKey).value_or(0), kMaxPragmaSize * (hasVectors ? 2 : 1));
   return std::max(asked, hasVectors ? int64_t{machine.vectorRegisters} : kMaxScalarSize);
 }
 

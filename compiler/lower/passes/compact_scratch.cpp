@@ -12,6 +12,7 @@
 #include <set>
 
 #include "tirc/compiler/lower/accesses.h"
+#include "tirc/compiler/lower/lanes.h"
 #include "tirc/compiler/lower/loops.h"
 #include "tirc/compiler/lower/passes.h"
 #include "tirc/ir/analysis/dependence.h"
@@ -47,7 +48,7 @@ struct Scratch {
 
 class Compactor {
  public:
-  explicit Compactor(const Function& function) : function_(function) {}
+  Compactor(const Function& function, const Machine& machine) : function_(function), machine_(machine) {}
 
   Stmt run() {
     std::vector<NodeId> loops;
@@ -81,6 +82,7 @@ class Compactor {
       noteStrideRules(*block);
     }
     if (stmt.as<For>()) loops.push_back(stmt.id());
+    if (stmt.as<For>() && stmt.to<For>().loopKind == LoopKind::Vectorized) vectorized_.insert(stmt.id());
     forEachChild(stmt, [&](const Stmt& child) { survey(child, loops); });
     if (stmt.as<For>()) loops.pop_back();
   }
@@ -146,8 +148,26 @@ class Compactor {
       scratch.origin.push_back(used.min);
       fields.shape[axis] = used.extent;
     }
+    if (scratch.rules.empty() && fields.shape.size() > 1 && hasVectorRows(scratch)) {
+      fields.shape.back() = paddedRow(fields.shape.back(), fields.type, machine_);
+    }
     if (!scratch.rules.empty()) fields.strides = alignedStrides(fields.shape, scratch.rules);
     scratch.compact = Buffer(std::move(fields));
+  }
+
+  /// Whether vectors run along its rows, and none on from one row into the next.
+  bool hasVectorRows(const Scratch& scratch) const {
+    auto isInLanes = [&](const Access& access, const Expr& index) {
+      return llvm::any_of(access.nest.loops, [&](const EnclosingLoop& loop) {
+        return vectorized_.contains(loop.id) && uses(index, loop.var);
+      });
+    };
+    auto keepsToRows = [&](const Access& access) {
+      auto wraps = [&](const Expr& node) { return node.op() == Op::FloorMod && isInLanes(access, node); };
+      return (!access.isWrite || isInLanes(access, access.indices.back())) &&
+             !anyNode(access.indices.back(), wraps);
+    };
+    return !scratch.viewLoops && llvm::all_of(scratch.accesses, keepsToRows);
   }
 
   /// Guards are left out: a box that is cut at the border would move irregularly from one iteration to the
@@ -247,18 +267,20 @@ class Compactor {
   }
 
   const Function& function_;
+  const Machine& machine_;
   Facts facts_{function_};
   std::vector<Var> sizes_ = sizesAndScalars(function_);
   std::vector<Scratch> scratch_;
   BufferMap<size_t> positions_;
   std::map<NodeId, std::vector<Buffer>> arrivals_;
   std::set<NodeId> mustBeSerial_;
+  std::set<NodeId> vectorized_;
 };
 
 }  // namespace
 
-Stmt compactScratch(const Function& function, const PassContext& /*context*/) {
-  return Compactor(function).run();
+Stmt compactScratch(const Function& function, const PassContext& context) {
+  return Compactor(function, context.machine).run();
 }
 
 }  // namespace tirc::lower

@@ -12,12 +12,26 @@ namespace {
 
 constexpr int64_t kMaxStatements = 128;
 
+/// For how many iterations an index such as `k // 8` stays where it is, so that one gather serves them all.
+int64_t iterationsOnOneElement(const Element& element, const For& loop) {
+  int64_t iterations = 1;
+  for (const Expr& index : element.indices) {
+    walk(index, [&](const Expr& node) {
+      if (node.op() == Op::FloorDiv && uses(node[0], loop.var)) iterations = node[1].constant().value_or(1);
+    });
+  }
+  return iterations <= kMaxStatements ? iterations : 1;
+}
+
 /// The iterations of `outer` that make one block of the narrowest such access in `stmt`; 1 if there is none.
 int64_t blockIterations(const Facts& facts, const For& outer, const Stmt& stmt) {
   int64_t iterations = 1;
   const auto* lanes = stmt.as<For>();
   if (lanes && lanes->loopKind == LoopKind::Vectorized) {
     forEachAccess(lanes->body, [&](const Element& element, bool /*isWrite*/) {
+      if (dependsOn(element.indices, lanes->var) &&
+          constantStride(facts.with(*lanes), element, lanes->var) != 1)
+        iterations = std::max(iterations, iterationsOnOneElement(element, outer));
       if (!isTransposed(facts.with(*lanes), element, lanes->var, outer.var)) return;
       iterations = std::max(iterations, kShuffleBlockBytes / element.buffer->type.bytes());
     });

@@ -170,7 +170,7 @@ class VectorShaper {
         return {};
       }
       BufferNode fields = *buffer;
-      fields.shape.push_back(loop.extent);
+      fields.shape.push_back(paddedRow(loop.extent, fields.type, machine_));
       fields.strides.clear();
       result.buffers.push_back(copies[buffer] = Buffer(std::move(fields)));
     }
