@@ -341,6 +341,7 @@ std::optional<Value> methodOf(const Value& self, std::string_view name) {
   if (!llvm::is_contained(llvm::split(methods, ' '), llvm::StringRef(name))) return std::nullopt;
   return makeFunction(std::string(name), [self, method = std::string(name)](const Call& call) {
     Use use{method, call};
+    if (method == "append" || method == "extend" || method == "insert") call.evaluator.noteChange(self);
     return self.dict()       ? dictMethod(*self.dict(), use)
            : self.sequence() ? listMethod(*self.sequence(), use)
                              : stringMethod(self.toString(), use);

@@ -37,6 +37,19 @@ Evaluator::Evaluator() : scope_(std::make_shared<Scope>(nullptr)), globals_(scop
 
 Evaluator::~Evaluator() {
   for (const std::shared_ptr<Scope>& scope : captured_) scope->clear();
+  for (const Value& container : changed_) {
+    if (Sequence* list = container.sequence()) list->items.clear();
+    if (Dict* dict = container.dict()) {
+      dict->keys.clear();
+      dict->values.clear();
+    }
+  }
+}
+
+void Evaluator::noteChange(const Value& container) {
+  const bool isRepeated = !changed_.empty() && changed_.back().sequence() == container.sequence() &&
+                          changed_.back().dict() == container.dict();
+  if (!isRepeated) changed_.push_back(container);
 }
 
 Evaluator::Inside::Inside(Evaluator& evaluator, std::shared_ptr<Scope> scope) : evaluator_(evaluator) {

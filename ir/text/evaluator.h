@@ -26,8 +26,8 @@ inline constexpr int64_t kMaxSteps = 2'000'000;
 class Closure;
 class Scope;
 
-/// Trees must outlive the evaluator, and functions that it made must not. An Error that an Object throws
-/// without a location is pointed at the call or attribute that led to it.
+/// Trees must outlive the evaluator, and functions that it made, or lists and dicts that it changed, must
+/// not. An Error that an Object throws without a location is pointed at the call or attribute that led to it.
 class Evaluator {
  public:
   Evaluator();
@@ -56,6 +56,8 @@ class Evaluator {
   /// `Value::toItems`, counted.
   std::vector<Value> itemsOf(const Value& value);
   Value attribute(const Value& object, std::string_view name);
+  /// A list or dict that is changed may come to hold itself, so it is emptied when the evaluator ends.
+  void noteChange(const Value& container);
 
  protected:
   enum class Flow : uint8_t { Next, Break, Continue, Return };
@@ -130,6 +132,7 @@ class Evaluator {
   std::shared_ptr<Scope> globals_;
   /// Scopes that a function holds. They may hold it in turn, so the destructor empties them.
   std::vector<std::shared_ptr<Scope>> captured_;
+  std::vector<Value> changed_;
   /// The names that scopes view and no tree owns.
   std::deque<std::string> names_;
   std::deque<Tree> trees_;

@@ -169,6 +169,7 @@ void Evaluator::executeAugmented(const Node& statement) {
   Value old = evaluate(statement[0]);
   Value operand = evaluate(statement[1]);
   if (Sequence* list = old.sequence(); list && !list->isTuple && statement.op == Operator::Add) {
+    noteChange(old);
     for (Value& item : itemsOf(operand)) list->items.push_back(std::move(item));
   } else {
     assign(statement[0], applyBinary(statement.op, old, operand));
@@ -225,6 +226,7 @@ void Evaluator::setItem(const Value& container, const Node& index, Value value) 
     throw notEvaluated("a store in a plain Python function").help("mark the function `@T.macro`");
   }
   Value key = evaluate(index);
+  noteChange(container);
   if (Dict* dict = container.dict()) {
     dict->set(std::move(key), std::move(value));
   } else if (Sequence* list = container.sequence(); list && !list->isTuple) {

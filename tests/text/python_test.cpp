@@ -103,6 +103,20 @@ TEST_CASE("no script can hang or overflow the stack") {
   }
 }
 
+TEST_CASE("a list or dict that holds itself ends with the evaluator") {
+  for (const char* script :
+       {"a = [held]\na.append(a)", "a = [held]\na += [a]", "a = {0: held}\na[1] = [a]"}) {
+    python::Value held = python::makeList({});
+    {
+      python::Tree tree = python::parse(std::make_shared<SourceFile>("test", script));
+      python::Evaluator evaluator;
+      evaluator.setGlobal("held", held);
+      evaluator.run(tree);
+    }
+    CHECK(std::get<std::shared_ptr<python::Sequence>>(held.data).use_count() == 1);
+  }
+}
+
 TEST_CASE("a function becomes an index map") {
   python::Tree tree =
       python::parse(sourceOf("tiled = lambda *lead, c: [*lead, c // 4, IndexMap.AXIS_SEPARATOR, c % 4]\n"
