@@ -17,8 +17,11 @@ from typing import Any
 
 import numpy as np
 import report
-from cases import BANDWIDTH, CASES, OTHERS, PEAK, SUITE, Array, Case
+from cases import BANDWIDTH, PEAK, SUITE, Array, Case
 from contestants import CONTESTANTS, Entry, Settings
+from other_cases import OTHERS
+
+CASES = {case.name: case for case in [*SUITE, *OTHERS, PEAK, BANDWIDTH]}
 
 # Long enough for the previous contestant's threads to stop spinning.
 PAUSE_SECONDS = 0.06

@@ -136,43 +136,6 @@ SUITE = [
 ]
 
 
-def other(name: str, torch: Callable[..., Array], flops: float = 0, weights: tuple[int, ...] = ()) -> Case:
-    return Case(name, torch, flops, weights)
-
-
-def convolution(name: str, flops: float, *arguments: int) -> Case:
-    """`arguments` are the stride, the padding, the dilation and the groups."""
-    return other(name, lambda t, f, x, w: f.conv2d(x, w, None, *arguments), flops, (1,))
-
-
-# Shapes and operators that the cost model was not first fitted to.
-OTHERS = [
-    product("matmul_deep", 256, 256, 8192),
-    product("matmul_tall", 4096, 40, 96),
-    product("gemv_columns", 1, 3000, 1500),
-    dense("dense_few_rows", 4, 2048, 1024),
-    other("matmul_left_transposed", lambda t, f, a, b: a.t() @ b, 2 * 384 * 512 * 640, (1,)),
-    convolution("conv3x3_deep_nchw", 2 * 256 * 256 * 14 * 14 * 9, 1, 1),
-    convolution("conv1x1_nchw", 2 * 256 * 64 * 56 * 56, 1, 0),
-    convolution("conv_grouped_nchw", 2 * 128 * 16 * 28 * 28 * 9, 1, 1, 1, 8),
-    convolution("depthwise5x5_nchw", 2 * 96 * 56 * 56 * 25, 1, 2, 1, 96),
-    other("avgpool_nhwc", lambda t, f, x: nhwc(lambda y: f.avg_pool2d(y, 2), x)),
-    other("global_avgpool", lambda t, f, x: x.mean((2, 3))),
-    other("rmsnorm", lambda t, f, x, g: x * t.rsqrt((x * x).mean(1, keepdim=True) + 1e-5) * g, weights=(1,)),
-    other("softmax_columns", lambda t, f, x: f.softmax(x, 0)),
-    other("log_softmax_short", lambda t, f, x: f.log_softmax(x, 1)),
-    other("sum_columns", lambda t, f, x: x.sum(0)),
-    other("sum_all", lambda t, f, x: (x * x).sum().reshape(1)),
-    other("to_channels_last", lambda t, f, x: x.permute(0, 2, 3, 1).contiguous()),
-    other(
-        "scale_shift_tanh",
-        lambda t, f, x, a, b: t.tanh(x * a[:, None, None] + b[:, None, None]),
-        weights=(1, 2),
-    ),
-]
-
 # Kernels that do nothing but multiply-adds in registers, and nothing but copy within the last-level cache.
-PEAK = other("peak_arithmetic", lambda t, f, x: x, 2 * 64 * 2000 * 192)
-BANDWIDTH = other("peak_traffic", lambda t, f, x: x)
-
-CASES = {case.name: case for case in [*SUITE, *OTHERS, PEAK, BANDWIDTH]}
+PEAK = Case("peak_arithmetic", lambda t, f, x: x, 2 * 64 * 2000 * 192)
+BANDWIDTH = Case("peak_traffic", lambda t, f, x: x)

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from cases import CASES, SUITE, Case
+from benchmark import CASES
+from cases import SUITE, Case
 
 import tirc
 
