@@ -1,5 +1,7 @@
 // emitMap, declared in inner_loops.h.
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -173,9 +175,10 @@ class MapEmitter {
   /// Whether the rows of a transposed tile would all land in a few sets of the cache, far from the core.
   bool needsStaging(size_t turning) const {
     const Operand& output = stage_.output();
-    return !interleaved_ && period() == 0 && stage_.outputs.size() == 1 &&
-           machine_.vectorBytes <= machine_.cacheLineBytes && !planner_.isScratch(output.buffer) &&
-           output.motions[across_].isContiguous() &&
+    auto isScratch = [&](const Operand& operand) { return planner_.isScratch(operand.buffer); };
+    return llvm::none_of(stage_.inputs, isScratch) && !interleaved_ && period() == 0 &&
+           stage_.outputs.size() == 1 && machine_.vectorBytes <= machine_.cacheLineBytes &&
+           !isScratch(output) && output.motions[across_].isContiguous() &&
            output.motions[turning].stride * output.elementBytes() % kSetBytes == 0 &&
            output.bytesOver(stage_.wholeBox()) > static_cast<double>(machine_.l2Bytes) &&
            carver_.extent(across_) >= stagedRun() && carver_.extent(turning) >= 2 * square();

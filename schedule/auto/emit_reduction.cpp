@@ -1,7 +1,5 @@
 // tileReduction, declared in inner_loops.h.
 
-#include <algorithm>
-
 #include "tirc/schedule/auto/inner_loops.h"
 
 namespace tirc::autos {
@@ -34,10 +32,7 @@ std::optional<LoopRef> tileReduction(Planner& planner, const Stage& stage, const
       continue;
     }
     // Copies that load the same elements for different rows would keep them all in registers at once.
-    auto overlaps = [&](const Operand& input) {
-      return !tile.rows.empty() && slideOf(input, tile.rows[0].axis, axis);
-    };
-    if (carver.has(axis) && std::any_of(stage.inputs.begin(), stage.inputs.end(), overlaps))
+    if (carver.has(axis) && !tile.rows.empty() && stage.slides(tile.rows[0].axis, axis))
       instructions = kMostUnrolled;
     instructions *= static_cast<double>(carver.extent(axis));
     bool unrolls = instructions <= kMostUnrolled && carver.constantExtent(axis) && axis != tile.vectorAxis;

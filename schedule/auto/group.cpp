@@ -297,7 +297,13 @@ class Search {
           if (sweeps > 1) resident += input.bytesOver(box) * (isInside ? part - 1 : part);
           reread += std::max(runs * sweeps - (isInside ? 1 : runs), 0.0) * input.bytesOver(box);
         }
-        if (isInside || std::count(fetched.begin(), fetched.end(), input.buffer) != 0) continue;
+        if (isInside) continue;
+        if (llvm::is_contained(fetched, input.buffer)) {
+          // A second reader needs it to have stayed, as if it were a member's result.
+          resident += input.bytesOver(box) / 2;
+          passed += runs * input.bytesOver(box);
+          continue;
+        }
         fetched.push_back(input.buffer);
         // What stays in the second-level cache from tile to tile is fetched once.
         size_t from = level;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tirc/schedule/auto/tile_cost.h"
+
 namespace tirc::autos {
 
 bool Planner::attempt(Callback<void()> steps) {

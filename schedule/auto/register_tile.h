@@ -10,6 +10,12 @@
 
 namespace tirc::autos {
 
+/// Rows that are this far apart compete for cache sets and defeat the prefetcher.
+inline constexpr int64_t kFarBytes = 1024;
+
+/// Whether registers outgrow x86's, and so have no halves that an instruction can take alone.
+inline bool isWide(const Machine& machine) { return machine.vectorBytes > 64; }
+
 /// How an input reaches the tile.
 struct Feed {
   /// Through a copy laid out in panels as wide as the tile.
@@ -69,17 +75,14 @@ struct RegisterTile {
   int64_t width() const { return lanes * vectors; }
   /// The multiple in which an axis is best taken.
   int64_t grain(size_t axis) const;
+  /// Its arithmetic for one term.
+  double instructionsInStep() const;
 };
-
-/// The estimated cycles that one core takes for a box of the stage, with its inputs in a near cache.
-double cyclesFor(const Stage& stage, const RegisterTile& tile, const Box& box, const Machine& machine);
 
 /// The best tiles with their lanes along one of `axes`. `isConstant` says of each input whether it may be
 /// repacked ahead of time, for nothing.
 Ranking<RegisterTile> rankRegisterTiles(const Stage& stage, const std::vector<size_t>& axes,
                                         const std::vector<bool>& isConstant, const Machine& machine);
-/// How far an input moves along a reduced axis when `rows` steps by one, if they index one dimension.
-std::optional<double> slideOf(const Operand& input, size_t rows, size_t reduced);
 
 std::string describe(const Stage& stage, const RegisterTile& tile);
 

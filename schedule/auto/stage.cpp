@@ -256,6 +256,55 @@ double Operand::runOver(const Box& box) const {
   return run;
 }
 
+std::optional<size_t> Operand::dimensionOf(size_t axis) const {
+  std::optional<size_t> found;
+  for (auto [position, dimension] : llvm::enumerate(dimensions)) {
+    if (llvm::none_of(dimension.terms, [&](const Dimension::Term& term) { return term.axis == axis; }))
+      continue;
+    if (found || dimension.bareAxis() != axis) return std::nullopt;
+    found = position;
+  }
+  return motions[axis].isRegular ? found : std::nullopt;
+}
+
+std::optional<double> Operand::slideOf(size_t rows, size_t reduced) const {
+  for (const Dimension& dimension : dimensions) {
+    auto scaleOf = [&](size_t axis) {
+      auto term = std::find_if(dimension.terms.begin(), dimension.terms.end(),
+                               [&](auto& t) { return t.axis == axis; });
+      return term == dimension.terms.end() || dimension.isIrregular ? 0 : term->scale;
+    };
+    if (scaleOf(rows) != 0 && scaleOf(reduced) != 0) return scaleOf(rows) / scaleOf(reduced);
+  }
+  return std::nullopt;
+}
+
+double Stage::terms() const {
+  double terms = 1;
+  for (const Axis& axis : axes) terms *= axis.isReduction ? static_cast<double>(axis.extent) : 1;
+  return terms;
+}
+
+double Stage::reuseOf(const Operand& input) const {
+  Box whole = wholeBox();
+  return pointsIn(whole) / input.elementsOver(whole);
+}
+
+int64_t Stage::reductionStride(const Operand& input) const {
+  int64_t stride = 0;
+  for (auto [axis, motion] : llvm::zip(axes, input.motions)) {
+    int64_t step = std::abs(motion.stride) * input.elementBytes();
+    if (axis.isReduction && step != 0 && axis.extent > 4)
+      stride = stride == 0 ? step : std::min(stride, step);
+  }
+  return stride;
+}
+
+bool Stage::slides(size_t rows, size_t reduced) const {
+  return isReduced(reduced) &&
+         llvm::any_of(inputs, [&](const Operand& input) { return input.slideOf(rows, reduced); });
+}
+
 bool Stage::isReduction() const {
   return std::any_of(axes.begin(), axes.end(), [](const Axis& axis) { return axis.isReduction; });
 }

@@ -70,7 +70,11 @@ struct Operand {
 
   int64_t elementBytes() const { return buffer->type.bytes(); }
   double elementsOver(const Box& box) const;
-  /// How many of those elements are adjacent in memory at a time.
+  /// The one dimension that `axis` indexes, bare.
+  std::optional<size_t> dimensionOf(size_t axis) const;
+  /// How far it moves along a reduced axis when `rows` steps by one, if the two index one dimension.
+  std::optional<double> slideOf(size_t rows, size_t reduced) const;
+  /// How many of a box's elements are adjacent in memory at a time.
   double runOver(const Box& box) const;
   double bytesOver(const Box& box) const { return elementsOver(box) * static_cast<double>(elementBytes()); }
 };
@@ -100,6 +104,15 @@ struct Stage {
 
   const Operand& output() const { return outputs.front(); }
   bool isReduction() const;
+  bool isReduced(size_t axis) const { return axes[axis].isReduction; }
+  /// How many terms each result has.
+  double terms() const;
+  /// How often each element of an input is read.
+  double reuseOf(const Operand& input) const;
+  /// The smallest step, in bytes, that the reduction takes through an input.
+  int64_t reductionStride(const Operand& input) const;
+  /// Whether `reduced` is a window that some input slides along `rows`.
+  bool slides(size_t rows, size_t reduced) const;
   Box wholeBox() const;
   bool reads(const Buffer& buffer) const;
   /// The axis along which the output is contiguous.
