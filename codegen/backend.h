@@ -36,6 +36,8 @@ class Instructions {
   virtual Value dot(Value /*sum*/, Value /*a*/, Value /*b*/) const { return {}; }
   /// Op::Min or Op::Max of floats.
   virtual Value extremum(Op /*op*/, Value /*a*/, Value /*b*/) const { return {}; }
+  /// A division or a maths function of float32 or float64, with `y` as its second operand if it has one.
+  virtual Value maths(Op /*op*/, Value /*x*/, Value /*y*/) const { return {}; }
   virtual Value anyLane(Value /*mask*/) const { return {}; }
   /// Op::Floor, Ceil, Trunc or Round of a float32 or float64.
   virtual Value roundToWhole(Op /*op*/, Value /*x*/) const { return {}; }

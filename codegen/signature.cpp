@@ -6,6 +6,7 @@
 
 #include "tirc/codegen/backend.h"
 #include "tirc/ir/build.h"
+#include "tirc/ir/chunks.h"
 
 namespace tirc {
 namespace {
@@ -83,7 +84,7 @@ Signature signatureOf(const Function& lowered, const Target& target) {
     if (param.buffer) {
       argument.isWritten = written.contains(param.buffer->id);
       argument.alignment = target.backend->requiredAlignment(lowered, param.buffer);
-      if (target.machine.hasChunkTables && !param.buffer->axisSeparators.empty()) describeChunks(argument);
+      if (target.machine.hasChunkTables && liesInChunks(param.buffer)) describeChunks(argument);
     }
     signature.arguments.push_back(std::move(argument));
   }

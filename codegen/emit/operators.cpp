@@ -116,7 +116,9 @@ Value applyToWideFloats(Op op, const Values& operands) {
     case Op::Mod: return applyMaths(Op::Fmod, a, b);
     case Op::IsNan: return isNan(a);
     case Op::MulAdd: return mulAdd(a, operands[1], b);
-    default: return isMaths(op) ? applyMaths(op, a, b) : instruction(op, a, b);
+    default:
+      if (const Value native = a.builder->instructions().maths(op, a, b)) return native;
+      return isMaths(op) ? applyMaths(op, a, b) : instruction(op, a, b);
   }
 }
 

@@ -137,6 +137,8 @@ class StmtEmitter {
   /// Rounded up to the alignment. A size that no memory could hold stays too large instead of wrapping.
   Value bytesOf(const Buffer& buffer) {
     const int64_t limit = int64_t{1} << (builder_.indexType().bits == 64 && buffer.rank() == 1 ? 47 : 31);
+    if (const auto bytes = constantBytes(buffer); bytes && *bytes < limit)
+      return builder_.constant(kInt64, (*bytes + alignment_ - 1) & -alignment_);
     Value elements = builder_.constant(kInt64, 1);
     for (const Expr& extent : buffer->shape) {
       elements =

@@ -7,6 +7,7 @@
 
 #include "tirc/codegen/builder/lanes.h"
 #include "tirc/codegen/hexagon/backend.h"
+#include "tirc/codegen/hexagon/soft_float.h"
 #include "tirc/ir/build.h"
 
 namespace tirc::hexagon {
@@ -33,16 +34,29 @@ Expr everyNthLane(const Expr& expr, int first, int step) {
   return {};
 }
 
+/// The same for a shuffle, unless it repeats one word, which a dot instruction takes as it is.
+Expr shuffledTerm(const Expr& expr, int first, int step) {
+  if (expr.op() != Op::Shuffle) return {};
+  const std::vector<int>& selection = expr.as<Call>()->selection;
+  if (std::equal(selection.begin() + step, selection.end(), selection.begin())) return {};
+  std::vector<int> picked;
+  for (size_t lane = first; lane < selection.size(); lane += step) picked.push_back(selection[lane]);
+  return shuffle(expr.operands(), picked);
+}
+
 /// A dot product whose operands must both be interleaved first is cheaper as widening multiplies.
 Value sumOfProducts(const Expr& dot, Callback<Value(const Expr&)> emit) {
   const int terms = dot[1].type().lanes / dot.type().lanes;
   if (dot.type().lanes * dot[1].type().bits % (kVectorBytes * 8) != 0) return {};
   std::vector<std::pair<Expr, Expr>> products;
   for (int term = 0; term < terms; ++term) {
-    const Expr left = everyNthLane(dot[1], term, terms);
-    const Expr right = everyNthLane(dot[2], term, terms);
+    Expr left = everyNthLane(dot[1], term, terms);
+    Expr right = everyNthLane(dot[2], term, terms);
+    if (left && !right && left.op() != Op::Broadcast) right = shuffledTerm(dot[2], term, terms);
+    if (right && !left && right.op() != Op::Broadcast) left = shuffledTerm(dot[1], term, terms);
+    if ((left && uniformConstant(left) == 0) || (right && uniformConstant(right) == 0)) continue;
     if (!left || !right) return {};
-    if (uniformConstant(left) != 0 && uniformConstant(right) != 0) products.emplace_back(left, right);
+    products.emplace_back(left, right);
   }
   Value sum = emit(dot[0]);
   for (const auto& [left, right] : products) {
@@ -52,12 +66,40 @@ Value sumOfProducts(const Expr& dot, Callback<Value(const Expr&)> emit) {
   return sum;
 }
 
+/// One load that equals a shuffle which only joins loads of adjacent runs, or null.
+Expr joinedLoad(const Expr& shuffle) {
+  const auto startOf = [](const Expr& part) -> std::optional<std::pair<Expr, int64_t>> {
+    const auto* read = part.as<Load>();
+    const Expr index = read && part.operands().size() == 1 ? part[0] : Expr();
+    if (!index || index.op() != Op::Ramp || !index[1].is(1) || index[0].type().isVector())
+      return std::nullopt;
+    const Expr& start = index[0];
+    if (start.constant()) return std::pair(intImm(0), *start.constant());
+    return start.op() == Op::Add && start[1].constant() ? std::pair(start[0], *start[1].constant())
+                                                        : std::pair(start, int64_t{0});
+  };
+  const auto first = startOf(shuffle[0]);
+  if (!first || !llvm::equal(shuffle.as<Call>()->selection, llvm::seq<int>(shuffle.type().lanes))) return {};
+  const Buffer& buffer = shuffle[0].as<Load>()->buffer;
+  int lanes = 0;
+  for (const Expr& part : shuffle.operands()) {
+    const auto start = startOf(part);
+    if (!start || part.as<Load>()->buffer != buffer || !equal(start->first, first->first) ||
+        start->second != first->second + lanes)
+      return {};
+    lanes += part.type().lanes;
+  }
+  if (lanes != shuffle.type().lanes || buffer->type.isVector()) return {};
+  return load(buffer, {ramp(shuffle[0][0][0], shuffle[0][0][1], lanes)});
+}
+
 class HvxInstructions : public Instructions {
  public:
   explicit HvxInstructions(Builder& builder) : builder_(builder) {}
 
   Value select(const Expr& expr, Callback<Value(const Expr&)> emit) const override {
     if (expr.op() == Op::WideningDot) return sumOfProducts(expr, emit);
+    if (const Expr joined = expr.op() == Op::Shuffle ? joinedLoad(expr) : Expr()) return emit(joined);
     const Value product = multiplyFixedPoint(expr, emit);
     return product ? product : inOneLaneLoop(builder_, expr, emit);
   }
@@ -89,17 +131,28 @@ class HvxInstructions : public Instructions {
     return builder_.intrinsic(op == Op::Min ? "llvm.minimumnum" : "llvm.maximumnum", a.type, {a, b});
   }
 
+  Value maths(Op op, Value x, Value y) const override {
+    const bool applies = x.type.element() == kFloat32 && x.lanes() > kMostScalarLanes && hasVectorMaths(op);
+    return applies ? applyVectorMaths(op, x, y) : Value();
+  }
+
   bool loopsOverLanes(Op op, DType type) const override {
     if (type.lanes <= kMostScalarLanes) return false;
-    if (type.isFloat()) return !(isFloatVector(type) && hasFloatInstruction(op));
+    if (type.isFloat()) {
+      // A float16 is widened for what only float32 has, which without float vectors is a loop as well.
+      const bool hasBits =
+          type.code == TypeCode::Float && type.bits <= 32 && (op != Op::Cast || type.bits == 32);
+      const bool isInIntegers = isComparison(op) || op == Op::IsNan || op == Op::Abs || op == Op::Min ||
+                                op == Op::Max || op == Op::Cast || hasVectorMaths(op);
+      return !(hasBits && isInIntegers) && !(isFloatVector(type) && (isArithmetic(op) || op == Op::Cast));
+    }
     return type.bits == 64 || (op >= Op::Div && op <= Op::FloorMod) || op == Op::QMultiplyShift ||
            op == Op::QMultiplyShiftPerAxis;
   }
 
   bool convertsHalf(DType type) const override { return isFloatVector(type); }
   bool computesHalf(Op op, DType type) const override {
-    return isFloatVector(type) && op >= Op::Add && op <= Op::Ge && op != Op::Min && op != Op::Max &&
-           hasFloatInstruction(op);
+    return type.lanes > kMostScalarLanes && (isComparison(op) || (isFloatVector(type) && isArithmetic(op)));
   }
   bool fuses(DType type) const override { return type == kFloat32; }
   bool masksLoads(DType type) const override { return type.lanes > kMostScalarLanes; }
@@ -110,11 +163,7 @@ class HvxInstructions : public Instructions {
            type.lanes > kMostScalarLanes;
   }
 
-  /// The maths functions are not among them: their accuracy rests on IEEE rounding, which qfloat lacks.
-  static bool hasFloatInstruction(Op op) {
-    return (op >= Op::Add && op <= Op::Mul) || op == Op::Min || op == Op::Max || op == Op::MulAdd ||
-           op == Op::Abs;
-  }
+  static bool isArithmetic(Op op) { return (op >= Op::Add && op <= Op::Mul) || op == Op::MulAdd; }
 
   /// The four bytes that a vector repeats, or null.
   static Value wordOf(Value bytes) { return splatOf(reinterpret(kInt32, bytes)); }
@@ -142,16 +191,7 @@ class HvxInstructions : public Instructions {
       return {};
     }
     const Value x = emit(expr[0]);
-    return inPieces({x, repeat(emit(expr[1]), x.lanes())}, kWordLanes,
-                    [&](const Values& piece) { return multiplyQ31(piece[0], piece[1], -shift); });
-  }
-
-  /// `x * y >> (31 + shift)`, rounded half up.
-  Value multiplyQ31(Value x, Value y, int shift) const {
-    const Value low = hvx("vmpyewuh", kInt32, 1, {x, y});
-    if (shift == 0) return hvx("vmpyowh.rnd.sacc", kInt32, 1, {low, x, y});
-    const Value product = hvx("vmpyowh.sacc", kInt32, 1, {low, x, y});
-    return hvx("vavgwrnd", kInt32, 1, {product >> (shift - 1), x.like(0)});
+    return multiplyQ31(x, repeat(emit(expr[1]), x.lanes()), -shift);
   }
 
   /// `vdmpy` of two halfword vectors saturates, so the even and odd products are added as words.

@@ -17,6 +17,8 @@ namespace pm = llvm::PatternMatch;
 /// In vector instructions: the whole of a reduction, and the body of a loop that stays one.
 constexpr int64_t kLongestReduction = 1024;
 constexpr int64_t kLongestBody = 256;
+/// With more, LLVM no longer finds that the copies share their pointers.
+constexpr int64_t kMostCopies = 16;
 /// A scalar reduction of so few instructions gets up to as many copies.
 constexpr int64_t kShortScalarLoop = 8;
 
@@ -55,7 +57,7 @@ int64_t copiesOf(const llvm::BasicBlock& loop) {
   int64_t copies = size > 0                                         ? kLongestBody / size
                    : isReduction && loop.size() <= kShortScalarLoop ? kShortScalarLoop
                                                                     : 1;
-  copies = std::min(copies, trips);
+  copies = std::min({copies, trips, kMostCopies});
   while (copies > 1 && trips % copies != 0) --copies;
   return copies;
 }

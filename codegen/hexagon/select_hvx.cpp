@@ -1,4 +1,5 @@
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Support/Regex.h>
 
 #include "tirc/codegen/hexagon/vectors.h"
 #include "tirc/codegen/native/machine_code.h"
@@ -25,9 +26,28 @@ void orderStores(Builder& /*builder*/, llvm::Function& function) {
   }
 }
 
+/// LLVM ends the process at an intrinsic that the processor lacks.
+void checkIntrinsics(Builder& builder) {
+  static const llvm::Regex kSinceV68(R"(\.(hf|sf|qf16|qf32|bf)\.|v6mpy)");
+  static const llvm::Regex kSinceV69(R"(\.(vasrv|vmpyuhvs))");
+  for (const llvm::Function& function : builder.module()) {
+    const llvm::StringRef name = function.getName();
+    const bool isVector = name.starts_with("llvm.hexagon.V6.");
+    const bool isOurs = name.starts_with("llvm.hexagon.") && (!isVector || name.ends_with(".128B"));
+    const int since = !isVector ? 0 : kSinceV69.match(name) ? 69 : kSinceV68.match(name) ? 68 : 0;
+    if (!function.isTargetIntrinsic() || (isOurs && since <= versionOf(builder.target()))) continue;
+    Error refusal = error("cannot-compile", "{} has no `{}`", builder.target().name, name.str());
+    if (isOurs)
+      throw std::move(refusal).note(
+          fmt::format("it came with v{}, and QEMU runs every kernel as v{}", since, kEmulatedVersion));
+    throw refusal;
+  }
+}
+
 }  // namespace
 
 void selectHvx(Builder& builder) {
+  checkIntrinsics(builder);
   const auto run = [&](void (*pass)(Builder&, llvm::Function&),
                        std::string_view afterwards = "early-cse,adce") {
     for (llvm::Function& function : builder.module()) {
@@ -36,6 +56,7 @@ void selectHvx(Builder& builder) {
     if (!afterwards.empty()) runPasses(builder, afterwards);
   };
   run(proveAlignment, "");
+  run(expandFloats, "adce");
   // Averages and saturating sums show only once their operands have been narrowed.
   run(narrowArithmetic);
   run(narrowArithmetic);

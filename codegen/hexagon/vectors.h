@@ -61,6 +61,8 @@ Clamp clampOf(llvm::Value* value);
 
 /// Raises the alignment of each access to what its address certainly has.
 void proveAlignment(Builder& builder, llvm::Function& function);
+/// Compares and converts vectors of floats in integer instructions.
+void expandFloats(Builder& builder, llvm::Function& function);
 /// Computes in 16 bits what cannot leave them, and finds averages and saturating sums.
 void narrowArithmetic(Builder& builder, llvm::Function& function);
 /// Selects the widening and narrowing instructions, which keep even and odd lanes in separate registers.

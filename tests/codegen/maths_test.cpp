@@ -94,13 +94,15 @@ void checkAccuracy(DType type) {
       {Array::zeros(type, {count}), Array::zeros(type, {count}), Array::zeros(type, {count})}};
   const std::vector<Array>& arrays = arguments.values;
   fillInputs<T>(arrays[0], arrays[1]);
+  std::vector<Configuration> where = configurations(1);
+  if (type == kFloat32) where.push_back({Target::parse("hexagon-v66"), 32});
   for (const Reference& reference : kReferences) {
     const Op op = reference.op;
     const int arity = opInfo(op).arity;
     std::vector<Real> wanted;
     for (int i = 0; i < count; ++i)
       wanted.push_back(reference.evaluate(arrays[0].get(i).real, arrays[1].get(i).real));
-    for (const auto& [target, lanes] : configurations(1)) {
+    for (const auto& [target, lanes] : where) {
       const Function function = lanewise({type, type}, count, lanes, [&](const std::vector<Expr>& x) {
         return std::vector{call(op, x[0].type(), {x.begin(), x.begin() + arity})};
       });

@@ -87,7 +87,9 @@ Exprs everyOperator(const Exprs& x) {
 }
 
 TEST_CASE("operators and casts give the interpreter's values") {
-  for (const auto& [target, lanes] : configurations(64)) {
+  std::vector<Configuration> where = configurations(64);
+  where.push_back({Target::parse("hexagon-v66"), 8});
+  for (const auto& [target, lanes] : where) {
     for (const DType type : kTypes) {
       INFO(type.withLanes(lanes).name());
       checkAgainstInterpreter(lanewise({type, type}, 1024, lanes, &everyOperator), target);

@@ -7,6 +7,7 @@
 #include "tirc/compiler/lower/loops.h"
 #include "tirc/compiler/lower/passes.h"
 #include "tirc/ir/build.h"
+#include "tirc/ir/chunks.h"
 
 namespace tirc::lower {
 namespace {
@@ -53,7 +54,7 @@ class Flattener {
 
  private:
   bool isChunked(const Buffer& buffer) const {
-    return context_.machine.hasChunkTables && !buffer->axisSeparators.empty();
+    return context_.machine.hasChunkTables && liesInChunks(buffer);
   }
 
   Buffer declare(const Buffer& buffer, bool inChunks = false) {

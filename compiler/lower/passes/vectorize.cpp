@@ -334,11 +334,16 @@ class Vectorizer {
     const auto* first = terms[0].as<Load>();
     for (auto [position, term] : llvm::enumerate(terms)) {
       const auto* read = term.as<Load>();
-      if (!first || !read || read->buffer != first->buffer || term.operands().size() != 1)
+      if (!first || !read || read->buffer != first->buffer || read->mask() || term.operands().empty())
         return std::nullopt;
-      if (!facts_.simplify(term[0] - terms[0][0]).is(static_cast<int64_t>(position))) return std::nullopt;
+      // In a chunk table, the chunk comes first.
+      if (term.operands().size() > 1 && (varies(term[0]) || !equal(term[0], terms[0][0])))
+        return std::nullopt;
+      if (!facts_.simplify(term.operands().back() - terms[0].operands().back())
+               .is(static_cast<int64_t>(position)))
+        return std::nullopt;
     }
-    return strideOf(terms[0][0]);
+    return strideOf(terms[0].operands().back());
   }
 
   Stmt widenStore(const Store& store, const Mask& mask) {
