@@ -49,7 +49,9 @@ std::vector<Stmt> blocksNamed(const Function& function, const std::string& name)
 
 BlockRef findBlock(const Function& function, const std::string& name) {
   std::vector<Stmt> found = blocksNamed(function, name);
-  if (found.size() == 1) return BlockRef(found.front().id());
+  // Blocks that share a name are reached through their parent, so the root must always have its own.
+  if (found.size() == 1 || (!found.empty() && found.front().same(function.body)))
+    return BlockRef(found.front().id());
   if (!found.empty()) {
     throw error("ambiguous-block", "{} blocks are called `{}`", found.size(), name)
         .at(function.locate(found[0].span()), "one is here")
