@@ -1,11 +1,7 @@
 """Makes a call that runs a case, for each contestant. Each imports its library only when it is used."""
 
-import ctypes
 import io
 import json
-import re
-import subprocess
-import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,39 +29,17 @@ class Entry:
     result: Callable[[], Array]
 
 
-def bind(function: Any, arrays: list[Array]) -> Callable[[], Any]:
-    return partial(function, *[ctypes.c_void_p(array.ctypes.data) for array in arrays])
-
-
 def tirc(case: Case, settings: Settings, constant_weights: bool = False) -> Entry | None:
+    import tirc
+
     if constant_weights and not case.weights:
         return None
-    arrays = case.arrays()
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder) / f"{case.name}.so"
-        constants = [f"--const={index}" for index in case.weights if constant_weights]
-        command = [
-            str(settings.tirc),
-            "build",
-            str(case.path),
-            "--name",
-            "kernel",
-            "-o",
-            str(library),
-            *constants,
-        ]
-        if settings.replays:
-            command += ["-s", str(case.path.with_suffix(".tvm.json"))]
-        subprocess.run([*command, "--threads", str(settings.threads)], check=True, capture_output=True)
-        loaded = ctypes.CDLL(str(library))
-        header = library.with_suffix(".h").read_text()
-    parameters = re.findall(r"// (\w+): (\w+)\[(.*)\]", header)
-    for index, (name, dtype, shape) in enumerate(parameters[: len(arrays)]):
-        if name.endswith("_packed"):
-            packed = aligned(np.zeros([int(extent) for extent in shape.split(",")], dtype))
-            bind(loaded[f"kernel_pack_{name.removesuffix('_packed')}"], [arrays[index], packed])()
-            arrays[index] = packed
-    return Entry(bind(loaded.kernel, arrays), lambda: arrays[-1])
+    arrays = dict(enumerate(case.arrays()))
+    constants = {str(index): arrays.pop(index) for index in case.weights if constant_weights}
+    schedule = case.path.with_suffix(".tvm.json") if settings.replays else "auto"
+    kernel = tirc.compile(case.path, schedule, threads=settings.threads, constants=constants)
+    *inputs, output = arrays.values()
+    return Entry(partial(kernel, *inputs, output), lambda: output)
 
 
 def torch_inputs(case: Case) -> list[Any]:
