@@ -137,7 +137,8 @@ def main() -> None:
     options = parse_options()
     for variable in ("OMP_NUM_THREADS", "TVM_NUM_THREADS"):
         os.environ[variable] = str(options.threads)
-    workers = {name: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for name in ("tirc", "TVM")}
+    spawn = multiprocessing.get_context("spawn")
+    workers = {name: ProcessPoolExecutor(1, spawn, benchmark.start, (name,)) for name in ("tirc", "TVM")}
     rows = {}
     with tempfile.TemporaryDirectory() as nothing_tuned:
         settings = Settings(
