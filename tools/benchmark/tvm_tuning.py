@@ -28,7 +28,11 @@ def tune(kernel: Path, cache: Path, threads: int) -> None:
 
     module, start = module_of(kernel), time.perf_counter()
     with tempfile.TemporaryDirectory() as work:
-        meta_schedule.tune_tir(module, target(threads), work, max_trials_global=TRIALS, seed=0)
+        # A new worker first registers TVM's intrinsics, which can outlast the default limit of 30 s.
+        builder = meta_schedule.builder.LocalBuilder(timeout_sec=300)
+        meta_schedule.tune_tir(
+            module, target(threads), work, max_trials_global=TRIALS, builder=builder, seed=0
+        )
         seconds = time.perf_counter() - start
         lines = (Path(work) / "database_tuning_record.json").read_text().splitlines()
     records = [json.loads(line)[1] for line in lines]
