@@ -26,8 +26,10 @@ int64_t sizeLimit(const For& loop, const Machine& machine) {
            (stmt.as<Store>() && stmt.to<Store>().value.type().isVector());
   });
   int64_t asked =
-      std::min(loop.annotations.integer(kAutoUnrollKey).value_or(0), kMaxPragmaSize * (hasVectors ? 2 : 1));
-  return std::max(asked, hasVectors ? int64_t{machine.vectorRegisters} : kMaxScalarSize);
+      std::clamp<int64_t>(loop.annotations.integer(kAutoUnrollKey).value_or(0), 0, kMaxPragmaSize);
+  // The pragma counts statements as they were before each became several vectors.
+  return hasVectors ? std::max<int64_t>(std::min(4 * asked, 2 * kMaxPragmaSize), machine.vectorRegisters)
+                    : std::max(asked, kMaxScalarSize);
 }
 
 }  // namespace
