@@ -103,7 +103,7 @@ def run_job(job: Job) -> Tuning:
         [sys.executable, "-P", "-c", program],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        start_new_session=True,
+        process_group=0,
         env=environment | ({_THREADS: job.default_threads} if job.default_threads else {}),
     ) as process:
         try:
