@@ -108,6 +108,9 @@ class Reindexing {
           copyGuard(replica.facts, buffer_, substitute(index_, replica.bindings), writes);
       if (!guard) return std::nullopt;
       replica.block.name = name;
+      // `and` evaluates both of its sides, and a load in the guard is in range only under the predicate.
+      if (replica.block.predicate && readsMemory(*guard))
+        guard = ifThenElse(replica.block.predicate, *guard, boolImm(false));
       replica.block.predicate = both(replica.block.predicate, *guard);
       replica.block.body = selfCopy(buffer_, substitute(index_, replica.iterators));
       return Copy{replica.nest(), replica.block.id, substitute(point, replica.iterators), position};
