@@ -38,9 +38,10 @@ NanAnalysis::NanAnalysis(const Function& function) {
 
 bool NanAnalysis::neverNan(const Expr& expr) {
   if (!expr.type().isFloat()) return true;
-  if (const auto known = answers_.find(expr.get()); known != answers_.end()) return known->second;
+  if (const auto known = answers_.find(expr.get()); known != answers_.end()) return known->second.second;
   const bool answer = derive(expr);
-  return answers_[expr.get()] = answer;
+  answers_[expr.get()] = {expr, answer};
+  return answer;
 }
 
 bool NanAnalysis::derive(const Expr& expr) {

@@ -25,7 +25,8 @@ class NanAnalysis {
   VarMap<Expr> definitions_;
   /// Scratch buffers to which only numbers are stored.
   std::unordered_set<NodeId> clean_;
-  std::unordered_map<const ExprNode*, bool> answers_;
+  /// Each entry keeps its node alive, so that no later one takes its address.
+  std::unordered_map<const ExprNode*, std::pair<Expr, bool>> answers_;
 };
 
 }  // namespace tirc

@@ -60,6 +60,12 @@ Expr withoutIntegerCasts(Expr expr) {
   return expr;
 }
 
+/// How many low bits of an integer survive the casts around it.
+int bitsKept(const Expr& expr) {
+  const int bits = expr.type().bits;
+  return expr.op() == Op::Cast ? std::min(bits, bitsKept(expr[0])) : bits;
+}
+
 /// Where lanes take fields of a few words, `words[selection] >> constants`, one instruction extracts them all
 /// from a broadcast of 64 bits. Only the low bits of each lane of the result count.
 Value extractFields(const Expr& fields, Callback<Value(const Expr&)> emit) {
@@ -78,7 +84,8 @@ Value extractFields(const Expr& fields, Callback<Value(const Expr&)> emit) {
     std::vector<int64_t> positions;
     for (size_t lane = first; lane < first + kEntries; ++lane) {
       const int64_t shift = (*shifts)[lane];
-      if (shift < 0 || shift > wordBits - kKeyBits || selection[lane] * wordBits / 64 != quadword) return {};
+      if (shift < 0 || shift > bitsKept(fields[0]) - kKeyBits || selection[lane] * wordBits / 64 != quadword)
+        return {};
       positions.push_back(selection[lane] * wordBits % 64 + shift);
     }
     const Value everywhere = repeat(slice(reinterpret(kUInt64, source), quadword, 1), 8);

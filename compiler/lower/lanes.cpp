@@ -63,11 +63,11 @@ std::optional<int64_t> constantStride(const Facts& facts, const Element& element
 }
 
 Expr paddedRow(const Expr& length, DType element, const Machine& machine) {
-  if (!machine.hasCheapMasks || machine.vectorBytes > machine.cacheLineBytes || element.isVector())
+  int64_t count = length.constant().value_or(0);
+  if (count <= 0 || !machine.hasCheapMasks || machine.vectorBytes > machine.cacheLineBytes ||
+      element.isVector())
     return length;
-  int64_t lanes = machine.lanesOf(element);
-  lanes = std::min<int64_t>(
-      lanes, std::bit_ceil<uint64_t>(std::clamp<int64_t>(length.constant().value_or(lanes), 1, lanes)));
+  int64_t lanes = std::min<int64_t>(machine.lanesOf(element), std::bit_ceil<uint64_t>(count));
   return ceilDiv(cast(kInt64, length), lanes) * lanes;
 }
 

@@ -17,8 +17,8 @@ inline constexpr int64_t kMaxShuffledStride = 4;
 /// them.
 inline constexpr int kShuffleBlockBytes = 16;
 
-/// The length to give a scratch row that vectors run along. Where tails are masked, it is whole vectors,
-/// since a load that overlaps a masked store to the row before has to wait for it.
+/// The length to give a scratch row that vectors run along. Where tails are masked, a constant one is whole
+/// vectors, since a load that overlaps a masked store to the row before has to wait for it.
 Expr paddedRow(const Expr& length, DType element, const Machine& machine);
 
 /// An index that is `base + offsets[lane]` in each lane. The least offset is 0.

@@ -25,6 +25,7 @@ class Biaser {
     if (countOf(rowsAround(product_.left)) > countOf(rowsAround(product_.right)))
       std::swap(product_.left, product_.right);
     rows_ = rowsAround(product_.right);
+    holdsPartials_ = product_.store.buffer->scope == kPartialScope;
     BufferNode fields = *product_.store.buffer;
     fields.name += "_excess";
     fields.shape = withoutRows(fields.shape);
@@ -34,9 +35,11 @@ class Biaser {
   /// Whether some rows share the excess, and all of them take the same terms.
   bool applies() const {
     auto mixesRowsAndTerms = [&](const Expr& guard) {
-      return usesAny(guard, rows_) && llvm::any_of(descent_.loops, [&](const For& loop) {
-               return uses(guard, loop.var) && !llvm::is_contained(rows_, loop.var);
-             });
+      auto isTerm = [&](const For& loop) {
+        return uses(guard, loop.var) && !llvm::is_contained(rows_, loop.var);
+      };
+      // A partial result is read at the end even if its guard kept it from all terms.
+      return usesAny(guard, rows_) && (holdsPartials_ || llvm::any_of(descent_.loops, isTerm));
     };
     return !rows_.empty() && descent_.isPerfect() && llvm::none_of(descent_.guards, mixesRowsAndTerms) &&
            llvm::any_of(descent_.loops, [](const For& loop) { return !isTileLoop(loop); });
@@ -116,6 +119,7 @@ class Biaser {
   Descent descent_;
   NarrowProduct product_;
   std::vector<Var> rows_;
+  bool holdsPartials_ = false;
   Buffer excess_;
 };
 

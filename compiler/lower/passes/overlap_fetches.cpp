@@ -63,6 +63,14 @@ bool hasLoop(const Stmt& stmt, LoopKind kind) {
                  [&](const Stmt& inner) { return inner.as<For>() && inner.to<For>().loopKind == kind; });
 }
 
+void addDeclaredBuffers(const Stmt& stmt, BufferSet& buffers) {
+  walk(stmt, [&](const Stmt& inner) {
+    if (const auto* view = inner.as<DeclBuffer>()) buffers.insert(view->view);
+    if (const auto* allocation = inner.as<Allocate>())
+      buffers.insert(allocation->buffers.begin(), allocation->buffers.end());
+  });
+}
+
 void appendPhases(const Stmt& stmt, std::vector<Stmt>& phases) {
   if (stmt.as<Seq>() || stmt.as<Allocate>() || stmt.as<If>()) {
     forEachChild(stmt, [&](const Stmt& child) { appendPhases(child, phases); });
@@ -82,6 +90,8 @@ class Overlapper {
     BufferSet far;
     double bytes = 0;
     walk(body, [&](const Stmt& stmt) {
+      // What a loop declares is out of scope at the top of its body.
+      if (stmt.as<For>()) addDeclaredBuffers(stmt, seen);
       const auto* allocation = stmt.as<Allocate>();
       if (allocation && !hasLoop(allocation->body, LoopKind::Parallel))
         seen.insert(allocation->buffers.begin(), allocation->buffers.end());
@@ -127,7 +137,7 @@ class Overlapper {
       if (!far.contains(element.buffer)) return;
       std::optional<Footprint> footprint =
           footprintOf(element, outer_, inner, sampler_, machine_.cacheLineBytes);
-      if (footprint && isVisible(footprint->start)) addStream({*footprint, phases.size() - 1}, streams);
+      if (footprint && isVisible(*footprint)) addStream({*footprint, phases.size() - 1}, streams);
     });
     if (const auto* store = stmt.as<Store>())
       phase.instructions += times * (instructionsIn(store->value) + 0.5);
@@ -149,11 +159,17 @@ class Overlapper {
     }
   }
 
-  bool isVisible(const Expr& expr) const {
-    return llvm::all_of(variablesOf(expr), [&](const Var& var) {
+  /// Whether its addresses can be written at the top of the loop's body.
+  bool isVisible(const Footprint& footprint) const {
+    auto isKnown = [&](const Var& var) {
       return llvm::is_contained(sampler_.sizes(), var) ||
              llvm::any_of(outer_, [&](const For& loop) { return loop.var == var; });
-    });
+    };
+    auto hasKnownStride = [&](const Footprint::Rows& rows) {
+      return llvm::all_of(variablesOf(rows.stride), isKnown);
+    };
+    return llvm::all_of(variablesOf(footprint.start), isKnown) &&
+           llvm::all_of(footprint.rows, hasKnownStride);
   }
 
   /// Of the accesses that move through a buffer together, the one in front meets new lines.

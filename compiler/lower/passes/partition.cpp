@@ -23,6 +23,7 @@ namespace {
 constexpr int64_t kSizeBudget = 1024;
 constexpr int64_t kBorderDiscount = 4;
 constexpr size_t kMaxKeys = 6;
+constexpr uint32_t kLargestClamp = 128;
 /// A border gets a version for each value of the key if it has this few, or this many around a loop.
 constexpr int64_t kFewValues = 3;
 constexpr int64_t kManyValues = 16;
@@ -218,7 +219,8 @@ Stmt exposeClamps(const Stmt& body) {
       if ((node.op() != Op::Min && node.op() != Op::Max) || !node.type().isSigned() || readsMemory(node))
         return node;
       bool isFirst = uses(node[0], loop->var);
-      if (isFirst == uses(node[1], loop->var)) return node;
+      // Each level repeats the one inside it.
+      if (isFirst == uses(node[1], loop->var) || node.get()->size > kLargestClamp) return node;
       return clampAsChoice(node.op(), node[isFirst ? 0 : 1], node[isFirst ? 1 : 0]);
     };
     return rewriteExprs(stmt, [&](const Expr& node) {

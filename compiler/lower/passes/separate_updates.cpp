@@ -24,15 +24,7 @@ Stmt separate(const Stmt& stmt, const BufferSet& aliased) {
       !llvm::all_of(update->stores, isApart)) {
     return mapChildren(stmt, [&](const Stmt& child) { return separate(child, aliased); });
   }
-  std::vector<Stmt> stores;
-  for (size_t i = 0; i < update->stores.size(); ++i) {
-    Store store = update->stores[i];
-    store.value = substitute(update->combined[i],
-                             {{update->accumulated[i], load(store.buffer, store.indices, store.mask)},
-                              {update->incoming[i], update->terms[i]}});
-    stores.emplace_back(std::move(store));
-  }
-  return sequence(std::move(stores));
+  return sequence({update->stores.begin(), update->stores.end()});
 }
 
 }  // namespace
