@@ -53,7 +53,7 @@ target_link_libraries(property_test PRIVATE tirc::compiler CLI11::CLI11)
 target_compile_options(property_test PRIVATE -O0)
 tirc_enable_warnings(property_test)
 add_test(NAME property COMMAND property_test)
-add_test(NAME property_hexagon COMMAND property_test --target hexagon-v66 --seed 300)
+add_test(NAME property_hexagon COMMAND property_test --target hexagon-v66)
 
 add_executable(time_phases ${PROJECT_SOURCE_DIR}/tools/benchmark/time_phases.cpp)
 target_link_libraries(time_phases PRIVATE tirc::compiler)
