@@ -64,18 +64,15 @@ llvm::StringMap<bool> featuresOf(llvm::StringRef cpu) {
 /// The size of the team that OpenMP will start.
 int defaultThreads() {
   // Once it is loaded, it may have bound this thread to one core, or been told another size by the program.
-  if (void* library = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD))
-    return reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"))();
+  if (void* library = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD)) {
+    const int team = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_max_threads"))();
+    dlclose(library);
+    return team;
+  }
   const char* setting = std::getenv("OMP_NUM_THREADS");
   int threads = 0;
   if (setting && llvm::to_integer(llvm::StringRef(setting).split(',').first.trim(), threads, 10) &&
       threads > 0) {
-    return threads;
-  }
-  // With OMP_PROC_BIND, OpenMP confines this thread to one processor as it loads, and alone knows the rest.
-  if (void* openMp = dlopen(kOpenMpLibrary, RTLD_LAZY | RTLD_NOLOAD)) {
-    threads = reinterpret_cast<int (*)()>(dlsym(openMp, "omp_get_num_procs"))();
-    dlclose(openMp);
     return threads;
   }
   return llvm::hardware_concurrency().compute_thread_count();
