@@ -28,6 +28,19 @@ using python::Value;
 /// Unwinds the evaluator when `upto` steps have run.
 struct EnoughSteps {};
 
+/// A step takes longer as the program grows, so in a very long one it counts for more. That ends a script
+/// which adds blocks for ever.
+int64_t excessStatements(const Schedule& schedule) {
+  constexpr int64_t kFreeStatements = 4000;
+  int64_t excess = 0;
+  for (const Function& function : schedule.functions()) {
+    const auto* root = function.body.as<Block>();
+    const auto* statements = root ? root->body.as<Seq>() : nullptr;
+    if (statements) excess += std::max<int64_t>(std::ssize(statements->stmts) - kFreeStatements, 0);
+  }
+  return excess;
+}
+
 class Method : public python::Object {
  public:
   using Body = std::function<Value(const python::Call&)>;
@@ -160,6 +173,7 @@ class ScheduleObject : public python::Object {
         blameStep(refusal, call.location, fmt::format("step {} of the schedule", progress_.steps() + 1));
       throw;
     }
+    call.evaluator.spend(excessStatements(schedule()));
     if (returns == Returns::List) return python::makeList(std::move(results));
     return results.empty() ? Value{} : results.front();
   }

@@ -62,6 +62,7 @@ REFUSED_SCRIPTS = {
     "a long list": (chain(2, "X"), "sch.reorder(*[0] * 10**12)"),
     "endless splits": (chain(2, "X"), "while True: sch.split(sch.get_loops('B1')[-1], [None, 3])"),
     "endless blocks": (chain(2, "X"), "b = sch.get_block('B1')\nwhile True: b = sch.blockize([b])"),
+    "endless copies": (chain(3990, "X"), "while True: sch.cache_read('B1', 0, 'local')"),
     "inlining that doubles": (chain(60, "X * X"), "for i in range(1, 60): sch.compute_inline(f'B{i}')"),
     "folding that doubles": (
         chain(60, "X * X"),
