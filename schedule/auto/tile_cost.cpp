@@ -173,6 +173,10 @@ class Pricer {
     if (tile.isTransposed && tile.dotTerms == 1) {
       factor *= std::any_of(stage_.inputs.begin(), stage_.inputs.end(), isFarRows) ? 1.12 : 1.04;
     }
+    // With barely enough accumulators to hide the latency, any late load stalls the tile.
+    if (tile.isTransposed && !isWide(machine_) &&
+        tile.instructionsInStep() < 1.5 * machine_.fmaPorts * machine_.fmaLatency)
+      factor *= 1.06;
     // A tile that takes whole periods of each input finds them at constant offsets, and decodes each once.
     for (const Operand& input : stage_.inputs) {
       int64_t period = input.motions[tile.vectorAxis].period;

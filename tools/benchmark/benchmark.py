@@ -25,6 +25,8 @@ CASES = {case.name: case for case in [*SUITE, *OTHERS, PEAK, BANDWIDTH]}
 
 # Long enough for the previous contestant's threads to stop spinning.
 PAUSE_SECONDS = 0.06
+# OpenBLAS's threads spin for longer.
+EXTRA_PAUSE_AFTER_NUMPY = 0.15
 entry: Entry | None = None
 
 
@@ -107,6 +109,8 @@ def measure(
             time.sleep(PAUSE_SECONDS)
             median = workers[name].submit(median_us, options.seconds).result()
             times[name] = min(median, times.get(name, median))
+            if name == "NumPy":
+                time.sleep(EXTRA_PAUSE_AFTER_NUMPY)
     tuned = settings.cache / f"{case.name}.json"
     return report.Row(
         case.name,
