@@ -7,17 +7,18 @@
 namespace tirc {
 namespace {
 
+// Too long for B to stay in registers, so that inlining it saves packets.
 const char* const kKernel = R"(
 @T.prim_func
-def main(A: T.Buffer((1000,), "int32"), C: T.Buffer((1000,), "int32")):
-    B = T.alloc_buffer((1000,), "int32")
-    for i in range(1000):
+def main(A: T.Buffer((8000,), "int32"), C: T.Buffer((8000,), "int32")):
+    B = T.alloc_buffer((8000,), "int32")
+    for i in range(8000):
         with T.block("B"):
-            vi = T.axis.spatial(1000, i)
+            vi = T.axis.spatial(8000, i)
             B[vi] = A[vi] * 3
-    for i in range(1000):
+    for i in range(8000):
         with T.block("C"):
-            vi = T.axis.spatial(1000, i)
+            vi = T.axis.spatial(8000, i)
             C[vi] = B[vi] + 1
 )";
 
