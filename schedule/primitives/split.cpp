@@ -39,7 +39,8 @@ std::vector<Expr> extentsOf(const std::vector<IntArg>& factors, const For& loop)
 /// `stmt` under a condition, which becomes the predicate of the nearest blocks where it can.
 Stmt withPredicate(const Stmt& stmt, const Expr& condition) {
   if (const auto* block = stmt.as<Block>()) {
-    // `and` evaluates both of its sides, and a load in the old predicate is in range only under the condition.
+    // `and` evaluates both of its sides, and a load in the old predicate is in range only under the
+    // condition.
     if (readsMemory(block->predicate)) return guardedBy(condition, stmt);
     Block copy = *block;
     copy.predicate = both(condition, block->predicate);
