@@ -24,6 +24,11 @@ struct SplitFloat {
   Value exponent;
 };
 
+/// The integer constant that every lane of `expr` is, if there is one.
+inline std::optional<int64_t> uniformConstant(const Expr& expr) {
+  return expr.op() == Op::Broadcast ? expr[0].constant() : expr.constant();
+}
+
 /// Instruction selection: what a processor does better than the portable code. A null result leaves the work
 /// to that code.
 class Instructions {

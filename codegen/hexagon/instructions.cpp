@@ -15,10 +15,6 @@ namespace {
 
 using Values = Builder::Values;
 
-std::optional<int64_t> uniformConstant(const Expr& expr) {
-  return expr.op() == Op::Broadcast ? expr[0].constant() : expr.constant();
-}
-
 /// The vector that is every lane of `expr` from `first` on, `step` apart, if no shuffle is needed to get it.
 Expr everyNthLane(const Expr& expr, int first, int step) {
   const int lanes = expr.type().lanes / step;

@@ -12,14 +12,10 @@ namespace {
 constexpr int kKeyBits = 4;
 constexpr int kEntries = 1 << kKeyBits;
 
-std::optional<int64_t> splatConstant(const Expr& expr) {
-  return expr.op() == Op::Broadcast ? expr[0].constant() : std::nullopt;
-}
-
 /// Whether the low four bits of an integer decide all of it.
 bool isKey(const Expr& expr) {
   if (!expr.type().isInteger() || (expr.op() != Op::BitAnd && expr.op() != Op::ShiftRight)) return false;
-  const std::optional<int64_t> constant = splatConstant(expr[1]);
+  const std::optional<int64_t> constant = uniformConstant(expr[1]);
   if (!constant || *constant < 0) return false;
   return expr.op() == Op::BitAnd ? *constant < kEntries : *constant == expr.type().bits - kKeyBits;
 }

@@ -25,7 +25,6 @@ class Biaser {
     if (countOf(rowsAround(product_.left)) > countOf(rowsAround(product_.right)))
       std::swap(product_.left, product_.right);
     rows_ = rowsAround(product_.right);
-    holdsPartials_ = product_.store.buffer->scope == kPartialScope;
     BufferNode fields = *product_.store.buffer;
     fields.name += "_excess";
     fields.shape = withoutRows(fields.shape);
@@ -34,12 +33,13 @@ class Biaser {
 
   /// Whether some rows share the excess, and all of them take the same terms.
   bool applies() const {
+    bool holdsPartials = product_.store.buffer->scope == kPartialScope;
     auto mixesRowsAndTerms = [&](const Expr& guard) {
       auto isTerm = [&](const For& loop) {
         return uses(guard, loop.var) && !llvm::is_contained(rows_, loop.var);
       };
       // A partial result is read at the end even if its guard kept it from all terms.
-      return usesAny(guard, rows_) && (holdsPartials_ || llvm::any_of(descent_.loops, isTerm));
+      return usesAny(guard, rows_) && (holdsPartials || llvm::any_of(descent_.loops, isTerm));
     };
     return !rows_.empty() && descent_.isPerfect() && llvm::none_of(descent_.guards, mixesRowsAndTerms) &&
            llvm::any_of(descent_.loops, [](const For& loop) { return !isTileLoop(loop); });
@@ -119,7 +119,6 @@ class Biaser {
   Descent descent_;
   NarrowProduct product_;
   std::vector<Var> rows_;
-  bool holdsPartials_ = false;
   Buffer excess_;
 };
 

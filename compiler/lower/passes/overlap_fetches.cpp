@@ -63,12 +63,13 @@ bool hasLoop(const Stmt& stmt, LoopKind kind) {
                  [&](const Stmt& inner) { return inner.as<For>() && inner.to<For>().loopKind == kind; });
 }
 
-void addDeclaredBuffers(const Stmt& stmt, BufferSet& buffers) {
-  walk(stmt, [&](const Stmt& inner) {
-    if (const auto* view = inner.as<DeclBuffer>()) buffers.insert(view->view);
-    if (const auto* allocation = inner.as<Allocate>())
-      buffers.insert(allocation->buffers.begin(), allocation->buffers.end());
-  });
+/// What a loop declares is out of scope at the top of its body, where prefetches go.
+void addBuffersOfLoops(const Stmt& stmt, bool isInLoop, BufferSet& buffers) {
+  if (const auto* view = stmt.as<DeclBuffer>(); view && isInLoop) buffers.insert(view->view);
+  if (const auto* allocation = stmt.as<Allocate>(); allocation && isInLoop)
+    buffers.insert(allocation->buffers.begin(), allocation->buffers.end());
+  forEachChild(stmt,
+               [&](const Stmt& child) { addBuffersOfLoops(child, isInLoop || stmt.as<For>(), buffers); });
 }
 
 void appendPhases(const Stmt& stmt, std::vector<Stmt>& phases) {
@@ -89,9 +90,8 @@ class Overlapper {
     BufferSet seen;
     BufferSet far;
     double bytes = 0;
+    addBuffersOfLoops(body, false, seen);
     walk(body, [&](const Stmt& stmt) {
-      // What a loop declares is out of scope at the top of its body.
-      if (stmt.as<For>()) addDeclaredBuffers(stmt, seen);
       const auto* allocation = stmt.as<Allocate>();
       if (allocation && !hasLoop(allocation->body, LoopKind::Parallel))
         seen.insert(allocation->buffers.begin(), allocation->buffers.end());
